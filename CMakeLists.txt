@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(millrace VERSION 0.1.0 DESCRIPTION "A dataflow runtime for one big machine" LANGUAGES CXX)
+
+option(MILLRACE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_CLI "Build the millrace command" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_BENCH "Build the benchmarks" OFF)
+option(MILLRACE_WERROR "Treat warnings in millrace's own code as errors" OFF)
+option(MILLRACE_UNITY_TESTS "Compile each folder of tests as one unit" ON)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(core)
+if(MILLRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,29 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+
+add_library(test_main OBJECT support/main.cpp)
+target_compile_features(test_main PUBLIC cxx_std_20)
+target_compile_options(test_main PRIVATE -O0)
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_main PUBLIC Catch2::Catch2)
+
+# millrace_tests(LIBRARIES...): the sources of the current folder become test_<folder>.
+# Every case runs in a process of its own, and the time-out is its deadline.
+function(millrace_tests)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE test_main fmt::fmt ${ARGN})
+  millrace_warnings(test_${folder})
+  # Tests spend their time in the compiler, not in their own code.
+  target_compile_options(test_${folder} PRIVATE -O0)
+  set_target_properties(test_${folder} PROPERTIES
+    UNITY_BUILD ${MILLRACE_UNITY_TESTS} UNITY_BUILD_BATCH_SIZE 0)
+  catch_discover_tests(test_${folder} TEST_PREFIX "${folder}: " PROPERTIES TIMEOUT 180)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
