@@ -20,6 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(numa)
 if(MILLRACE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,206 @@
+#include <millrace/numa/placement.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include <millrace/error.hpp>
+
+namespace millrace {
+namespace {
+
+using Cpus = std::vector<Topology::Cpu>;
+using Policy = Placement::Policy;
+using detail::fail;
+
+std::string usable_cpu_list(const Topology& topology) {
+  std::set<int> ids;
+  for (const Topology::Cpu& cpu : topology.cpus()) ids.insert(cpu.id);
+  return detail::format_index_list({ids.begin(), ids.end()});
+}
+
+void check_nodes(const Topology& topology, const std::vector<int>& wanted) {
+  std::vector<int> with_cpus;
+  for (const Topology::Node& node : topology.nodes()) {
+    if (node.has_cpus) with_cpus.push_back(node.id);
+  }
+  for (const int id : wanted) {
+    const Topology::Node* node = topology.node(id);
+    if (node != nullptr && node->has_cpus) continue;
+    fail(fmt::format("node {} {}; choose --nodes among {}", id,
+                     node == nullptr ? "does not exist" : "has no CPUs that may be used",
+                     detail::format_index_list(with_cpus)));
+  }
+}
+
+// The CPUs that the user's choices leave: as listed, or else neighbours together.
+Cpus candidates(const Topology& topology, const Placement& placement) {
+  check_nodes(topology, placement.nodes);
+  const auto excluded = [&](const Topology::Cpu& cpu) {
+    return !placement.nodes.empty() && std::ranges::count(placement.nodes, cpu.node) == 0;
+  };
+  Cpus cpus;
+  if (placement.policy != Policy::list) {
+    cpus = topology.cpus();
+    std::erase_if(cpus, excluded);
+    return cpus;
+  }
+  if (placement.cpus.empty()) fail("the list of CPUs for placement is empty");
+  for (const int id : placement.cpus) {
+    const Topology::Cpu* cpu = topology.cpu(id);
+    if (cpu == nullptr) {
+      fail(fmt::format("CPU {} does not exist or may not be used; choose among {}", id,
+                       usable_cpu_list(topology)));
+    }
+    if (excluded(*cpu)) fail(fmt::format("CPU {} is on node {}, outside --nodes", id, cpu->node));
+    cpus.push_back(*cpu);
+  }
+  return cpus;
+}
+
+// Reorders so that the groups of equal `part` take turns, each keeping its own order.
+Cpus take_turns(const Cpus& cpus, int Topology::Cpu::* part) {
+  std::map<int, int> taken;
+  std::multimap<int, Topology::Cpu> by_turn;
+  for (const Topology::Cpu& cpu : cpus) by_turn.emplace(taken[cpu.*part]++, cpu);
+  Cpus result;
+  for (const auto& entry : by_turn) result.push_back(entry.second);
+  return result;
+}
+
+Cpus best_first(const Cpus& cpus, Policy policy) {
+  if (policy == Policy::list) return cpus;
+  std::map<std::pair<int, int>, Cpus> tiers;
+  for (const Topology::Cpu& cpu : cpus) tiers[{cpu.sibling, cpu.slowness}].push_back(cpu);
+  Cpus result;
+  for (auto& [rank, tier] : tiers) {
+    if (policy == Policy::spread) {
+      // The last pass counts most: every node gets a worker before any gets a second.
+      tier = take_turns(tier, &Topology::Cpu::cache);
+      tier = take_turns(tier, &Topology::Cpu::node);
+      tier = take_turns(tier, &Topology::Cpu::socket);
+      tier = take_turns(tier, &Topology::Cpu::node);
+    }
+    result.insert(result.end(), tier.begin(), tier.end());
+  }
+  return result;
+}
+
+// The CPUs of each process under `process_per`; otherwise one group, which all processes share.
+std::vector<Cpus> process_groups(const Cpus& cpus, Placement::ProcessPer per) {
+  if (per == Placement::ProcessPer::none) return {cpus};
+  std::map<int, std::size_t> position;
+  std::vector<Cpus> groups;
+  for (const Topology::Cpu& cpu : cpus) {
+    const int key = per == Placement::ProcessPer::node ? cpu.node : cpu.socket;
+    if (position.try_emplace(key, groups.size()).second) groups.emplace_back();
+    groups[position[key]].push_back(cpu);
+  }
+  return groups;
+}
+
+std::size_t default_workers(const Topology& topology, const std::vector<Cpus>& groups,
+                            Policy policy) {
+  // Processes are of one size, so the smallest group sets it.
+  std::size_t each = detail::max_planned_workers;
+  for (const Cpus& group : groups) {
+    const auto cores = std::ranges::count(group, 0, &Topology::Cpu::sibling);
+    each = std::min(each, policy == Policy::list ? group.size() : static_cast<std::size_t>(cores));
+  }
+  std::size_t workers = std::min(each * groups.size(), detail::max_planned_workers);
+  if (topology.cpu_quota() > 0 && policy != Policy::list) {
+    workers = std::min(workers, static_cast<std::size_t>(topology.cpu_quota()));
+  }
+  return std::max<std::size_t>(workers, 1);
+}
+
+// Starts again at the best CPU when there are too few.
+void append_first(Cpus& chosen, const Cpus& order, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) chosen.push_back(order[i % order.size()]);
+}
+
+void note_oversubscription(Plan& plan, const Topology& topology, const Cpus& chosen) {
+  std::set<int> distinct;
+  for (const Topology::Cpu& cpu : chosen) distinct.insert(cpu.id);
+  const double quota = topology.cpu_quota();
+  if (distinct.size() < chosen.size()) {
+    plan.warnings.push_back(fmt::format("oversubscribed: {} workers share {} CPU{}", chosen.size(),
+                                        distinct.size(), distinct.size() == 1 ? "" : "s"));
+  } else if (quota > 0 && static_cast<double>(chosen.size()) > std::ceil(quota)) {
+    plan.warnings.push_back(fmt::format(
+        "oversubscribed: {} workers share a cgroup quota of {:g} CPUs", chosen.size(), quota));
+  } else {
+    return;
+  }
+  plan.oversubscribed = true;
+}
+
+}  // namespace
+
+Distance Plan::distance(std::size_t a, std::size_t b) const {
+  const auto cpu_of = [&](std::size_t index) {
+    if (index >= workers.size()) {
+      fail(fmt::format("there is no worker {} among {}", index, workers.size()));
+    }
+    const Seat& seat = workers[index];
+    return Topology::Cpu{seat.cpu, seat.core, seat.cache, seat.cpu_node, seat.node, seat.socket};
+  };
+  return detail::distance_between(cpu_of(a), cpu_of(b));
+}
+
+Plan plan(const Topology& topology, const Placement& placement, std::size_t workers,
+          std::size_t processes) {
+  if (std::max(workers, processes) > detail::max_planned_workers) {
+    fail(fmt::format("at most {} workers are supported, not {}", detail::max_planned_workers,
+                     std::max(workers, processes)));
+  }
+  const bool grouped = placement.process_per != Placement::ProcessPer::none;
+  const bool placed = placement.policy != Policy::none;
+  if (grouped && !placed) fail("--process-per cannot be combined with --placement none");
+  const std::vector<Cpus> groups =
+      process_groups(candidates(topology, placement), placement.process_per);
+  if (workers == 0) {
+    workers = std::max(default_workers(topology, groups, placement.policy), processes);
+  }
+  if (grouped) {
+    const std::size_t needed = std::min(groups.size(), workers);
+    if (processes > 1 && processes != needed) {
+      fail(fmt::format("--process-per makes {} here, not {}; leave out --processes", needed,
+                       processes));
+    }
+    processes = needed;
+  }
+  if (processes > workers) {
+    fail(fmt::format("{} processes need at least as many workers, not {}", processes, workers));
+  }
+
+  Plan result{.processes = std::max<std::size_t>(processes, 1)};
+  const auto share = [&](std::size_t process) {
+    return workers / result.processes + (process < workers % result.processes ? 1 : 0);
+  };
+  Cpus chosen;
+  for (std::size_t group = 0; group < (grouped ? result.processes : 1); ++group) {
+    append_first(chosen, best_first(groups[group], placement.policy),
+                 grouped ? share(group) : workers);
+  }
+  if (!grouped && result.processes > 1 && placement.policy != Policy::list) {
+    // The workers of a process share its heap, so they get neighbouring seats.
+    std::ranges::stable_sort(chosen, {}, &Topology::Cpu::core);
+  }
+  for (std::size_t process = 0; process < result.processes; ++process) {
+    for (std::size_t i = 0; i < share(process); ++i) {
+      const std::size_t index = result.workers.size();
+      const Topology::Cpu cpu = placed ? chosen[index] : Topology::Cpu{};
+      result.workers.push_back(
+          {index, process, cpu.id, cpu.memory_node, cpu.node, cpu.core, cpu.cache, cpu.socket});
+    }
+  }
+  if (placed) result.warnings = topology.warnings();
+  note_oversubscription(result, topology, chosen);
+  return result;
+}
+
+}  // namespace millrace
