@@ -1,0 +1,140 @@
+// The runtime's own small objects: queue nodes, buffer handles, progress counts.
+//
+// How many of them exist at once depends on timing, so a new high-water mark can come at any point
+// of a run. Each thread therefore reserves address space once and carves them from it, which keeps
+// malloc and mmap out of the steady state. An object is freed on the thread that made it.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <new>
+#include <utility>
+#include <vector>
+
+namespace millrace::detail {
+
+inline constexpr std::size_t kCacheLineBytes = 64;
+inline constexpr std::size_t kArenaLargestBytes = std::size_t{1} << 16;
+
+#if defined(__SANITIZE_ADDRESS__)
+inline constexpr bool kArenaEnabled = false;  // AddressSanitizer must see each object.
+#else
+inline constexpr bool kArenaEnabled = true;
+#endif
+
+struct ArenaLists {
+  std::array<void*, 17> free{};  // By log2 of the size.
+  std::ptrdiff_t live = 0;
+};
+extern constinit thread_local ArenaLists arena_lists;
+
+void* arena_carve(std::size_t bytes);
+
+constexpr unsigned arena_class(std::size_t bytes) {
+  return static_cast<unsigned>(std::bit_width((bytes - 1) | 15U));
+}
+
+/// Memory aligned to its size, up to a cache line. `bytes` is not zero.
+inline void* arena_allocate(std::size_t bytes) {
+  if (!kArenaEnabled || bytes > kArenaLargestBytes) [[unlikely]] {
+    return ::operator new(bytes, std::align_val_t{kCacheLineBytes});
+  }
+  ++arena_lists.live;
+  void*& head = arena_lists.free[arena_class(bytes)];
+  if (head == nullptr) [[unlikely]] {
+    return arena_carve(std::size_t{1} << arena_class(bytes));
+  }
+  return std::exchange(head, *static_cast<void**>(head));
+}
+
+inline void arena_free(void* memory, std::size_t bytes) noexcept {
+  if (!kArenaEnabled || bytes > kArenaLargestBytes) [[unlikely]] {
+    ::operator delete(memory, std::align_val_t{kCacheLineBytes});
+    return;
+  }
+  --arena_lists.live;
+  ::new (memory) void*(std::exchange(arena_lists.free[arena_class(bytes)], memory));
+}
+
+template <class T, class... Args>
+T* arena_new(Args&&... args) {
+  return ::new (arena_allocate(sizeof(T))) T{std::forward<Args>(args)...};
+}
+
+template <class T>
+void arena_delete(T* object) noexcept {
+  object->~T();
+  arena_free(object, sizeof(T));
+}
+
+template <class T>
+struct ArenaAllocator {
+  using value_type = T;
+  ArenaAllocator() = default;
+  template <class U>
+  ArenaAllocator(ArenaAllocator<U> /*other*/) {}
+  T* allocate(std::size_t count) { return static_cast<T*>(arena_allocate(count * sizeof(T))); }
+  void deallocate(T* items, std::size_t count) noexcept { arena_free(items, count * sizeof(T)); }
+  bool operator==(const ArenaAllocator&) const = default;
+};
+
+template <class T>
+using Vec = std::vector<T, ArenaAllocator<T>>;
+
+/// A first-in, first-out queue of arena nodes. Items never move while they are queued.
+template <class T>
+class Fifo {
+  struct Node {
+    Node* next;
+    T item;
+  };
+
+ public:
+  Fifo() = default;
+  Fifo(Fifo&& other) noexcept
+      : head_(std::exchange(other.head_, nullptr)), tail_(std::exchange(other.tail_, nullptr)) {}
+  Fifo& operator=(Fifo&& other) noexcept {
+    std::swap(head_, other.head_);
+    std::swap(tail_, other.tail_);
+    return *this;
+  }
+  ~Fifo() { clear(); }
+
+  [[nodiscard]] bool empty() const { return head_ == nullptr; }
+  T& front() { return head_->item; }
+  T& back() { return tail_->item; }
+
+  T& push(T item) {
+    Node* node = arena_new<Node>(nullptr, std::move(item));
+    (head_ == nullptr ? head_ : tail_->next) = node;
+    tail_ = node;
+    return node->item;
+  }
+
+  T pop() {
+    Node* node = std::exchange(head_, head_->next);
+    T item = std::move(node->item);
+    arena_delete(node);
+    return item;
+  }
+
+  void clear() {
+    while (!empty()) {
+      pop();
+    }
+  }
+
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    for (Node* node = head_; node != nullptr; node = node->next) {
+      visit(node->item);
+    }
+  }
+
+ private:
+  Node* head_ = nullptr;
+  Node* tail_ = nullptr;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,157 @@
+// Fills one buffer with records, in place. Builders, outputs and exchanges are made of these.
+#pragma once
+
+#include <millrace/containers/batch.hpp>
+
+#include <memory>
+
+namespace millrace::detail {
+
+/// A finished batch without its type.
+struct Sealed {
+  Buffer buffer;
+  std::size_t count = 0;
+
+  [[nodiscard]] RawBatch raw() const { return RawBatch::of(buffer, count); }
+};
+
+/// Takes a buffer with room for `need`, and shares the rest out by what each column used last time.
+Buffer open_columns(BufferSource& source, std::span<Cursor> columns, const std::size_t* need,
+                    const std::uint32_t* used, std::size_t alignment);
+/// Writes the column table, and notes each column's size in `used`.
+void seal_columns(Buffer& buffer, std::span<Cursor> columns, std::uint32_t* used,
+                  std::size_t alignment);
+
+/// The arguments of a `give` as one value: the record or its view, or else a tuple of its fields.
+template <class T, class... Args>
+[[gnu::always_inline]] inline decltype(auto) as_record(Args&&... args) {
+  if constexpr (sizeof...(Args) == 1 && (!HasFields<T> || (HasFields<std::decay_t<Args>> && ...))) {
+    return (std::forward<Args>(args), ...);
+  } else {
+    return std::forward_as_tuple(args...);
+  }
+}
+
+/// An array of flat or boxed records.
+template <class T>
+class Filler {
+ public:
+  Filler() = default;
+  Filler(const Filler&) = delete;
+  Filler& operator=(const Filler&) = delete;
+  ~Filler() { seal(); }
+
+  /// Appends a record. When there is no room, `ship(Sealed)` first gets the full buffer, if any.
+  template <class Ship, class... Args>
+  [[gnu::always_inline]] void put(BufferSource& source, Ship&& ship, Args&&... args) {
+    static_assert(std::is_constructible_v<T, Args...>,
+                  "give a record of the stream's type, or one value for each of its fields");
+    if (at_ == end_) [[unlikely]] {
+      renew(source, ship);
+    }
+    if constexpr (sizeof...(Args) == 1 && std::is_arithmetic_v<T>) {
+      ::new (at_) T(static_cast<T>(args)...);
+    } else {
+      ::new (at_) T(std::forward<Args>(args)...);
+    }
+    ++at_;
+  }
+
+  template <class Ship>
+  [[gnu::noinline]] void renew(BufferSource& source, Ship& ship) {
+    if (!empty()) {
+      ship(seal());
+    }
+    open(source);
+  }
+
+  void open(BufferSource& source) {
+    if (buffer_) {
+      return;
+    }
+    buffer_ = source.acquire(sizeof(T));
+    if constexpr (Boxed<T>) {
+      buffer_.block()->destroy = [](std::byte* data, std::size_t bytes) noexcept {
+        std::destroy_n(reinterpret_cast<T*>(data), bytes / sizeof(T));
+      };
+    }
+    begin_ = at_ = reinterpret_cast<T*>(buffer_.data());
+    end_ = at_ + buffer_.capacity() / sizeof(T);
+  }
+
+  Sealed seal() {
+    const auto count = static_cast<std::size_t>(at_ - begin_);
+    if (buffer_) {
+      buffer_.resize(count * sizeof(T));
+    }
+    begin_ = at_ = end_ = nullptr;
+    return {std::move(buffer_), count};
+  }
+
+  [[nodiscard]] bool empty() const { return at_ == begin_; }
+  /// For kernels that write many records at once: the free part, and how much of it they filled.
+  [[nodiscard]] std::span<T> room() const { return {at_, end_}; }
+  void filled(std::size_t count) { at_ += count; }
+
+ private:
+  T* at_ = nullptr;
+  T* end_ = nullptr;
+  T* begin_ = nullptr;
+  Buffer buffer_;
+};
+
+template <Columnar T>
+class Filler<T> {
+  static constexpr std::size_t kColumns = Codec<T>::kColumns;
+  static constexpr std::size_t kAlignment = std::max<std::size_t>(Codec<T>::kAlignment, 8);
+  using Need = std::array<std::size_t, kColumns>;
+
+ public:
+  template <class Ship, class... Args>
+  [[gnu::always_inline]] void put(BufferSource& source, Ship&& ship, Args&&... args) {
+    const auto& record = as_record<T>(args...);
+    Need need{};
+    Codec<T>::measure(record, need.data());
+    bool fits = true;
+    for_indices<kColumns>([&](auto i) {
+      fits &= need[i] <= static_cast<std::size_t>(columns_[i].end - columns_[i].at);
+    });
+    if (!fits) [[unlikely]] {
+      renew(source, ship, Need(need));
+    }
+    Codec<T>::write(record, columns_.data());
+  }
+
+  void open(BufferSource& source) {
+    if (!buffer_) {
+      buffer_ = open_columns(source, columns_, Need{}.data(), used_.data(), kAlignment);
+    }
+  }
+
+  Sealed seal() {
+    const auto count =
+        static_cast<std::size_t>(columns_[0].at - columns_[0].begin) / Codec<T>::kStride;
+    if (buffer_) {
+      seal_columns(buffer_, columns_, used_.data(), kAlignment);
+    }
+    return {std::move(buffer_), count};
+  }
+
+  [[nodiscard]] bool empty() const { return columns_[0].at == columns_[0].begin; }
+
+ private:
+  template <class Ship>
+  [[gnu::noinline]] void renew(BufferSource& source, Ship& ship, const Need& need) {
+    // Shipping runs other code, which may in turn give records to this filler.
+    while (!empty()) {
+      ship(seal());
+    }
+    buffer_ = open_columns(source, columns_, need.data(), used_.data(), kAlignment);
+  }
+
+  std::array<Cursor, kColumns> columns_{};
+  std::array<std::uint32_t, kColumns> used_{};
+  Buffer buffer_;
+};
+
+}  // namespace millrace::detail

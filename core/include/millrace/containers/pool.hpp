@@ -1,0 +1,74 @@
+// A worker's buffers. Only that worker's thread may touch its pool, and the pool must outlive them.
+#pragma once
+
+#include <millrace/containers/buffer.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace millrace {
+
+/// Hands out buffers and takes them back, most recently used first.
+///
+/// It serves from its home region, which peers can read in place, and from private memory once that
+/// is dry, so `acquire` never waits. Spare buffers past the cap go back to the system at once.
+class Pool final : public BufferSource {
+ public:
+  struct Options {
+    /// Page-aligned memory that outlives the pool. May be empty.
+    std::span<std::byte> home;
+    /// Whether `home` is a shared mapping, which is given back differently.
+    bool home_is_shared = false;
+    std::size_t spare_cap_bytes = std::size_t{64} << 20;
+  };
+
+  struct Stats {
+    std::size_t used_bytes = 0;
+    std::size_t spare_bytes = 0;
+    std::uint64_t recycled = 0;  ///< Buffers that were served from the spares.
+    std::uint64_t fresh = 0;     ///< Buffers that needed new pages.
+  };
+
+  Pool() : Pool(Options{}) {}
+  explicit Pool(const Options& options);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool();
+
+  Buffer acquire(std::size_t bytes) override;
+  /// A buffer that holds a copy of `bytes`, and is small if they are few.
+  Buffer copy(std::span<const std::byte> bytes);
+
+  /// Gives the system the spares that no one has needed since the last call.
+  void trim();
+  /// Gives the system all spares.
+  void relax();
+
+  [[nodiscard]] bool in_home(const std::byte* data) const {
+    return data >= options_.home.data() && data < options_.home.data() + options_.home.size();
+  }
+  [[nodiscard]] const Stats& stats() const { return stats_; }
+
+ private:
+  struct Shelf {
+    detail::Vec<std::byte*> warm;  // Backed by pages.
+    detail::Vec<std::byte*> cold;  // Given back to the system.
+    std::span<std::byte> untouched;
+    std::size_t fewest_warm = 0;  // Since the last trim.
+  };
+
+  std::byte* take(Shelf& shelf);
+  Buffer acquire_large(std::size_t bytes);
+  void cool(Shelf& shelf, std::size_t count) noexcept;
+  static void release_pooled(detail::Block* block) noexcept;
+  static void release_large(detail::Block* block) noexcept;
+
+  Options options_;
+  Shelf home_;
+  Shelf overflow_;
+  detail::Vec<std::byte*> overflow_regions_;
+  Stats stats_;
+};
+
+}  // namespace millrace

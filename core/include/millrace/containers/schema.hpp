@@ -1,0 +1,82 @@
+// A record type's structure as data, free of compiler-specific names.
+#pragma once
+
+#include <millrace/containers/shape.hpp>
+
+#include <chrono>
+#include <cstdint>
+
+namespace millrace::detail {
+
+struct Schema {
+  enum class Kind : std::uint8_t {
+    // Flat: `bytes` long, at `offset` within the enclosing flat value.
+    boolean,
+    character,
+    signed_integer,
+    unsigned_integer,
+    floating,
+    flat_struct,  // A part for each field.
+    flat_array,   // One part, repeated to fill `bytes`.
+    opaque,       // Bytes whose layout is not known, with the types inside if those are.
+    // In columns.
+    string,
+    list,
+    optional,
+    variant,
+    columns_struct,
+  };
+
+  Kind kind = Kind::opaque;
+  std::uint32_t bytes = 0;
+  std::uint32_t offset = 0;
+  std::vector<Schema> parts;
+
+  /// As in `{string,[u64],flat16{0:i32,8:f64}}`. Equal texts mean equal layouts.
+  [[nodiscard]] std::string text() const;
+};
+
+template <class T>
+  requires(!Boxed<T>)
+Schema schema_of() {
+  using Kind = Schema::Kind;
+  const auto with_parts = [](Kind kind) {
+    Schema schema{kind, Flat<T> ? static_cast<std::uint32_t>(sizeof(T)) : 0, 0, {}};
+    if constexpr (!Text<T> && !kIsSpan<T>) {
+      [&]<class... Part>(Types<Part...>) {
+        (schema.parts.push_back(schema_of<Part>()), ...);
+      }(Parts<T>{});
+    }
+    return schema;
+  };
+  if constexpr (std::is_enum_v<T>) {
+    return schema_of<std::underlying_type_t<T>>();
+  } else if constexpr (kIs<T, std::chrono::duration> || kIs<T, std::chrono::time_point>) {
+    return schema_of<typename T::rep>();
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return with_parts(std::same_as<T, bool>         ? Kind::boolean
+                      : std::same_as<T, char>       ? Kind::character
+                      : std::is_floating_point_v<T> ? Kind::floating
+                      : std::is_signed_v<T>         ? Kind::signed_integer
+                                                    : Kind::unsigned_integer);
+  } else if constexpr (Flat<T> && HasFields<T>) {
+    Schema schema = with_parts(Kind::flat_struct);
+    alignas(T) static std::byte storage[sizeof(T)];  // Only its addresses are used.
+    for_indices<kFieldCount<T>>([&](auto i) {
+      const auto& field = std::get<i>(fields_of(*reinterpret_cast<const T*>(storage)));
+      schema.parts[i].offset =
+          static_cast<std::uint32_t>(reinterpret_cast<const std::byte*>(&field) - storage);
+    });
+    return schema;
+  } else if constexpr (Flat<T>) {
+    return with_parts(kIsArray<T> ? Kind::flat_array : Kind::opaque);
+  } else {
+    return with_parts(std::same_as<T, std::string> ? Kind::string
+                      : kIs<T, std::vector>        ? Kind::list
+                      : kIs<T, std::optional>      ? Kind::optional
+                      : kIs<T, std::variant>       ? Kind::variant
+                                                   : Kind::columns_struct);
+  }
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,171 @@
+#include <millrace/containers/pool.hpp>
+
+#include "containers/pages.hpp"
+
+#include <fmt/core.h>
+#include <algorithm>
+#include <cstring>
+
+namespace millrace {
+namespace {
+
+using detail::Block;
+
+constexpr std::size_t kOverflowRegionBytes = std::size_t{64} << 20;
+// Larger buffers are mapped, since malloc would keep them from the system when they are freed.
+constexpr std::size_t kLargestFromHeapBytes = std::size_t{256} << 10;
+constexpr std::align_val_t kLineAlignment{detail::kCacheLineBytes};
+
+void destroy_contents(const Block& block) noexcept {
+  if (block.destroy != nullptr) {
+    block.destroy(block.data, block.size);
+  }
+}
+
+Buffer make_buffer(Pool* pool, std::byte* data, std::size_t capacity,
+                   void (*release)(Block*) noexcept) {
+  auto* block = detail::arena_new<Block>();
+  block->data = data;
+  block->capacity = static_cast<std::uint32_t>(capacity);
+  block->release = release;
+  block->owner = pool;
+  return Buffer(block);
+}
+
+// The block and its bytes are one arena object.
+Buffer make_small_buffer(std::size_t bytes) {
+  void* memory = detail::arena_allocate(detail::kCacheLineBytes + bytes);
+  auto* block = ::new (memory) Block;
+  block->data = static_cast<std::byte*>(memory) + detail::kCacheLineBytes;
+  block->capacity = static_cast<std::uint32_t>(bytes);
+  block->release = [](Block* spent) noexcept {
+    detail::arena_free(spent, detail::kCacheLineBytes + spent->capacity);
+  };
+  return Buffer(block);
+}
+
+}  // namespace
+
+Pool::Pool(const Options& options) : options_(options) {
+  home_.untouched = options.home;
+  if (options.home.empty()) {
+    overflow_regions_.push_back(detail::reserve_pages(kOverflowRegionBytes));
+    overflow_.untouched = {overflow_regions_.back(), kOverflowRegionBytes};
+  }
+}
+
+Pool::~Pool() {
+  for (std::byte* region : overflow_regions_) {
+    ::munmap(region, kOverflowRegionBytes);
+  }
+}
+
+std::byte* Pool::take(Shelf& shelf) {
+  std::byte* data = nullptr;
+  if (!shelf.warm.empty()) [[likely]] {
+    data = shelf.warm.back();
+    shelf.warm.pop_back();
+    shelf.fewest_warm = std::min(shelf.fewest_warm, shelf.warm.size());
+    stats_.spare_bytes -= kBufferBytes;
+    ++stats_.recycled;
+    return data;
+  }
+  if (!shelf.cold.empty()) {
+    data = shelf.cold.back();
+    shelf.cold.pop_back();
+  } else if (shelf.untouched.size() >= kBufferBytes) {
+    data = shelf.untouched.data();
+    shelf.untouched = shelf.untouched.subspan(kBufferBytes);
+  } else {
+    return nullptr;
+  }
+  ++stats_.fresh;
+  return data;
+}
+
+Buffer Pool::acquire(std::size_t bytes) {
+  if (bytes > kBufferBytes) [[unlikely]] {
+    return acquire_large(bytes);
+  }
+  std::byte* data = take(home_);
+  while (data == nullptr && (data = take(overflow_)) == nullptr) {
+    overflow_regions_.push_back(detail::reserve_pages(kOverflowRegionBytes));
+    overflow_.untouched = {overflow_regions_.back(), kOverflowRegionBytes};
+  }
+  stats_.used_bytes += kBufferBytes;
+  return make_buffer(this, data, kBufferBytes, release_pooled);
+}
+
+Buffer Pool::acquire_large(std::size_t bytes) {
+  if (bytes > kMaxBufferBytes) {
+    detail::fail(fmt::format("a record of {} bytes is over the limit of 2 GiB; split it", bytes));
+  }
+  auto* data = bytes > kLargestFromHeapBytes
+                   ? detail::reserve_pages(bytes)
+                   : static_cast<std::byte*>(::operator new(bytes, kLineAlignment));
+  stats_.used_bytes += bytes;
+  return make_buffer(this, data, bytes, release_large);
+}
+
+Buffer Pool::copy(std::span<const std::byte> bytes) {
+  if (bytes.empty()) {
+    return {};
+  }
+  Buffer buffer =
+      bytes.size() <= detail::kSmallBytes ? make_small_buffer(bytes.size()) : acquire(bytes.size());
+  std::memcpy(buffer.data(), bytes.data(), bytes.size());
+  buffer.resize(bytes.size());
+  return buffer;
+}
+
+void Pool::release_pooled(Block* block) noexcept {
+  destroy_contents(*block);
+  auto& pool = *static_cast<Pool*>(block->owner);
+  Shelf& shelf = pool.in_home(block->data) ? pool.home_ : pool.overflow_;
+  shelf.warm.push_back(block->data);
+  detail::arena_delete(block);
+  pool.stats_.used_bytes -= kBufferBytes;
+  pool.stats_.spare_bytes += kBufferBytes;
+  if (pool.stats_.spare_bytes > pool.options_.spare_cap_bytes) [[unlikely]] {
+    pool.cool(pool.overflow_.warm.empty() ? pool.home_ : pool.overflow_, 1);
+  }
+}
+
+void Pool::release_large(Block* block) noexcept {
+  destroy_contents(*block);
+  static_cast<Pool*>(block->owner)->stats_.used_bytes -= block->capacity;
+  if (block->capacity > kLargestFromHeapBytes) {
+    ::munmap(block->data, block->capacity);
+  } else {
+    ::operator delete(block->data, kLineAlignment);
+  }
+  detail::arena_delete(block);
+}
+
+void Pool::cool(Shelf& shelf, std::size_t count) noexcept {
+  const int advice = &shelf == &home_ && options_.home_is_shared ? MADV_REMOVE : MADV_DONTNEED;
+  for (; count > 0; --count) {
+    ::madvise(shelf.warm.back(), kBufferBytes, advice);
+    shelf.cold.push_back(shelf.warm.back());
+    shelf.warm.pop_back();
+    stats_.spare_bytes -= kBufferBytes;
+  }
+  shelf.fewest_warm = std::min(shelf.fewest_warm, shelf.warm.size());
+}
+
+void Pool::trim() {
+  for (Shelf* shelf : {&home_, &overflow_}) {
+    // The unneeded ones lie at the bottom of the stack.
+    const auto unneeded = static_cast<std::ptrdiff_t>(shelf->fewest_warm);
+    std::rotate(shelf->warm.begin(), shelf->warm.begin() + unneeded, shelf->warm.end());
+    cool(*shelf, shelf->fewest_warm);
+    shelf->fewest_warm = shelf->warm.size();
+  }
+}
+
+void Pool::relax() {
+  cool(home_, home_.warm.size());
+  cool(overflow_, overflow_.warm.size());
+}
+
+}  // namespace millrace
