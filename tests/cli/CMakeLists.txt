@@ -1,0 +1,5 @@
+if(MILLRACE_CLI)
+  millrace_tests(cli_json Threads::Threads)
+  add_dependencies(test_cli millrace)
+  target_compile_definitions(test_cli PRIVATE MILLRACE_COMMAND="$<TARGET_FILE:millrace>")
+endif()
