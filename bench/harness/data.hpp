@@ -1,0 +1,107 @@
+// The workloads' inputs and arithmetic, so that every system does the same work.
+// bench/peers/harness/src/data.rs is the same in Rust.
+#pragma once
+
+#include <millrace/containers/hash.hpp>
+#include <numeric>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness.hpp"
+
+namespace bench {
+
+using millrace::hash;
+
+/// Inputs repeat after this many rounds, so a slow system can run a fraction of the rounds and
+/// still be checked.
+inline constexpr u64 period = 100;
+inline constexpr u64 words_per_line = 10;
+/// The open-loop workload notes the latency of one record in this many.
+inline constexpr u64 latency_sample = 1024;
+/// The depth of a node that a search has not found.
+inline constexpr u32 unreached = ~u32{0};
+
+/// The first of the `records` consecutive numbers that a worker sends in a round.
+inline u64 first_record(u64 round, u64 worker, u64 workers, u64 records) {
+  return (round % period * workers + worker) * records;
+}
+
+/// The maps of `chain`. Neighbours use exclusive-or and addition, so no two fold into one.
+template <int Stage>
+inline constexpr auto chain_map =
+    [](u64 x) { return Stage % 2 == 0 ? x ^ (x >> (Stage + 3)) : x + (x << (Stage + 4)); };
+
+/// The filter of `chain`. It keeps three records in four, unpredictably.
+inline constexpr auto chain_keeps = [](u64 x) { return (x & 3) != 0; };
+
+/// The sum of what `chain` makes of `count` records from `first`, as one loop.
+inline u64 chain_sum(u64 first, u64 count) {
+  u64 total = 0;
+  for (u64 record = first; record < first + count; ++record) {
+    u64 x = chain_map<3>(chain_map<2>(chain_map<1>(chain_map<0>(record))));
+    x = chain_map<7>(chain_map<6>(chain_map<5>(chain_map<4>(x))));
+    total += chain_keeps(x) ? x : 0;
+  }
+  return total;
+}
+
+inline u64 sum(std::span<const u64> values) {
+  return std::accumulate(values.begin(), values.end(), u64{0});
+}
+
+/// One worker's text: `records` words in lines of ten, drawn from `keys` spellings. A word's
+/// frequency falls with its rank as in Zipf's law, and rare words are longer.
+std::string generate_text(const Args& args, u64 worker);
+
+/// The text of every worker, one after the other.
+std::string generate_all_text(const Args& args);
+
+std::vector<std::string_view> split_lines(std::string_view text);
+
+/// Calls `action` with each word, by the plain loop over bytes that Rust's library also uses.
+inline void for_each_word(std::string_view text, auto&& action) {
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data(); at != end; ++at) {
+    const char* const start = at;
+    while (at != end && !is_space(*at)) ++at;
+    if (at != start) action(std::string_view(start, at - start));
+    if (at == end) break;
+  }
+}
+
+/// The part of a graph of `nodes` and `edges` whose sources are `worker` modulo `workers`. Both
+/// ends of an edge are the cube of a uniform number, so a few nodes have much of the degree.
+/// A worker knows its nodes by their local number, `node / workers`.
+class Graph {
+ public:
+  Graph(const Args& args, u64 worker, u64 workers);
+
+  std::size_t nodes() const { return offsets_.size() - 1; }
+
+  std::span<const u32> neighbours(u32 local) const {
+    return {targets_.data() + offsets_[local], targets_.data() + offsets_[local + 1]};
+  }
+
+  /// One step of PageRank, in thousandths. Adds each local node's shares to `sent`, which has a
+  /// place for every node of the graph, and zeroes `received`.
+  void spread_ranks(std::span<u32> received, std::span<u32> sent) const;
+
+  /// Sums `(node + 1) * (value + 1)` over the local nodes, so that `unreached` counts as nothing.
+  u64 checksum(std::span<const u32> values) const;
+
+  /// What a node has received before the first step: with its own 150, a rank of one.
+  static constexpr u32 initial_rank = 850;
+
+ private:
+  u64 worker_;
+  u64 workers_;
+  std::vector<u32> offsets_;
+  std::vector<u32> sources_;
+  std::vector<u32> targets_;
+};
+
+}  // namespace bench

@@ -1,0 +1,22 @@
+//! The dataflow workloads on timely. docs/performance.md defines them.
+
+mod loops;
+mod progress;
+mod streaming;
+
+fn main() {
+    let args = harness::Args::parse();
+    let workload = match args.workload.as_str() {
+        "exchange" | "epoch" => streaming::exchange,
+        "latency" => streaming::latency,
+        "chain" => streaming::chain,
+        "wordcount" => streaming::wordcount,
+        "idle-graph" => progress::idle_graph,
+        "open-times" => progress::open_times,
+        "barrier" => loops::barrier,
+        "bfs" => loops::bfs,
+        "pagerank" => loops::pagerank,
+        other => panic!("unknown workload {other}"),
+    };
+    peer_timely::launch(args, workload);
+}

@@ -1,0 +1,1 @@
+"""The benchmark suite behind `./dev bench`. docs/performance.md describes its method."""

@@ -1,0 +1,134 @@
+"""Builds millrace and its peers, runs them in alternation, and compares them."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+from . import systems
+from .measure import Options, Row
+from .publish import publish
+from .results import Result, as_text, title
+from .workloads import GROUPS, WORKLOADS, Entrant, Workload
+
+SYSTEMS = list(dict.fromkeys(e.system for workload in WORKLOADS for e in workload.entrants()))
+NAMES = list(dict.fromkeys([*(workload.name for workload in WORKLOADS), *GROUPS]))
+# Beyond this, PageRank's sums and the graphs' edge numbers no longer fit in 32 bits.
+LARGEST_SCALE = 100
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog=f"Workloads: {', '.join(NAMES)}. Systems: {', '.join(SYSTEMS)}.",
+    )
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help="default: all of them")
+    add("--json", action="store_true", help="print a line of JSON for each result")
+    add("--workers", type=positive, default=2, metavar="N", help="default: 2")
+    add("--systems", default=",".join(SYSTEMS), metavar="A,B", help="run only these")
+    add("--mode", choices=("threads", "processes"), help="run only this mode")
+    add("--scale", type=positive, default=1, metavar="N", help="N times the usual sizes")
+    add("--repeats", type=positive, metavar="N", help="default: 3 to 9, as time allows")
+    add("--quick", action="store_true", help="one short untuned run: for checksums, not figures")
+    add("--build", action="store_true", help="only build")
+    add("--verbose", action="store_true", help="show each command and its result")
+    add("--publish", nargs="+", type=Path, metavar="FILE", help="put saved JSON into the docs")
+    arguments = parser.parse_intermixed_args()
+    arguments.systems = arguments.systems.split(",")
+    for given, known in ((arguments.workloads, NAMES), (arguments.systems, SYSTEMS)):
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"{unknown[0]!r} is not one of: {', '.join(known)}")
+    if arguments.scale > LARGEST_SCALE:
+        parser.error(f"--scale is at most {LARGEST_SCALE}")
+    return arguments
+
+
+def plan(arguments: argparse.Namespace) -> list[tuple[Workload, str, list[Entrant]]]:
+    names = {name for given in arguments.workloads for name in GROUPS.get(given, (given,))}
+    rows = []
+    for workload in WORKLOADS:
+        # With no names, --scale means the workloads that have a size.
+        wanted = workload.name in names if names else arguments.scale == 1 or bool(workload.scaled)
+        for mode in workload.modes:
+            entrants = [
+                entrant
+                for entrant in workload.entrants()
+                if entrant.system in arguments.systems and systems.runs_in(entrant.system, mode)
+            ]
+            if wanted and entrants and arguments.mode in (None, mode):
+                rows.append((workload, mode, entrants))
+    return rows
+
+
+def problems(row: list[Result]) -> list[str]:
+    """What makes the run fail. A missing peer does not; a missing millrace does."""
+    found = [f"{result['system']}: {result['failed']}" for result in row if "failed" in result]
+    found += [
+        f"millrace: {result['missing']}"
+        for result in row
+        if "missing" in result and result["system"] == "millrace"
+    ]
+    checksums = {result["system"]: result["checksum"] for result in row if "checksum" in result}
+    if len(set(checksums.values())) > 1:
+        found.append(f"the checksums differ: {checksums}")
+    return [f"{title(row[0])}: {problem}" for problem in found]
+
+
+def run(arguments: argparse.Namespace) -> list[str]:
+    rows = plan(arguments)
+    if not rows:
+        return ["none of these systems runs one of these workloads in this mode"]
+    cpus = len(os.sched_getaffinity(0))
+    if max(2, arguments.workers) > cpus and not arguments.build:
+        return [f"workers spin, so each needs a CPU, and two at least; there are {cpus}"]
+    programs = [systems.program(e.system, workload) for workload, _, row in rows for e in row]
+    systems.build_together(programs)
+    missing = {f"{p.path.name}: {reason}" for p in programs if (reason := systems.build(p))}
+    if arguments.build:
+        return sorted(missing)
+    options = Options(
+        workers=arguments.workers,
+        scale=arguments.scale,
+        repeats=arguments.repeats or (1 if arguments.quick else 9),
+        seconds=float("inf") if arguments.repeats else 9,
+        quick=arguments.quick,
+        verbose=arguments.verbose,
+    )
+    found = []
+    for workload, mode, entrants in rows:
+        row = Row(workload, mode, options).measure(entrants)
+        print("\n".join(map(json.dumps, row)) if arguments.json else as_text(row), flush=True)
+        found += problems(row)
+    return found
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    # Unwinding ends the program that is running, which has a process group of its own.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if arguments.publish:
+            publish(arguments.publish, systems.ROOT / "docs" / "performance.md")
+            return 0
+        found = run(arguments)
+    except (OSError, ValueError) as error:
+        found = [str(error)]
+    except KeyboardInterrupt:
+        return 130
+    for problem in found:
+        print(f"bench: {problem}", file=sys.stderr)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
