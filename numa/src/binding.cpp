@@ -50,7 +50,7 @@ int membind_flags(const Placement& placement) {
   return HWLOC_MEMBIND_BYNODESET | (placement.strict ? HWLOC_MEMBIND_STRICT : 0);
 }
 
-// Each of the next three returns why it failed, or nothing.
+// Each of the next two returns why it failed, or nothing.
 
 std::string try_pin(const Topology& topology, const std::vector<int>& cpus) {
   if (!topology.is_local()) return described_machine;
@@ -69,15 +69,6 @@ std::string try_memory_policy(const Topology& topology, const Placement& placeme
   return status == 0 ? "" : last_system_error();
 }
 
-// madvise succeeds even when the kernel is set never to act on it.
-std::string why_no_huge_pages() {
-  const std::string path = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
-  const std::string mode = detail::kernel_setting(path);
-  if (mode.empty()) return "the kernel has no transparent huge pages";
-  if (mode != "never" && mode != "deny") return "";
-  return fmt::format("{} is '{}' and needs to be 'advise'", path, mode);
-}
-
 }  // namespace
 
 Bound bind_thread(const Topology& topology, const Placement& placement, const Seat& seat) {
@@ -93,7 +84,6 @@ Bound bind_thread(const Topology& topology, const Placement& placement, const Se
   if (seat.node >= 0) {
     bound.memory = granted("memory not bound", try_memory_policy(topology, placement, seat.node));
   }
-  if (placement.huge_pages) granted("no huge pages", why_no_huge_pages());
   if (placement.strict && !bound.refusal.empty()) fail_strictly(seat, bound.refusal);
   return bound;
 }

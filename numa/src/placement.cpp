@@ -8,6 +8,7 @@
 #include <set>
 
 #include <millrace/error.hpp>
+#include <millrace/numa/binding.hpp>
 
 namespace millrace {
 namespace {
@@ -138,6 +139,21 @@ void note_oversubscription(Plan& plan, const Topology& topology, const Cpus& cho
   plan.oversubscribed = true;
 }
 
+// Asking for huge pages succeeds even where the kernel is set never to give any. Threads use
+// private memory and processes shared memory, and each has its own setting.
+void check_huge_pages(Plan& plan, const Placement& placement) {
+  const std::string path = std::string("/sys/kernel/mm/transparent_hugepage/") +
+                           (plan.processes > 1 ? "shmem_enabled" : "enabled");
+  const std::string mode = detail::kernel_setting(path);
+  if (!mode.empty() && mode != "never" && mode != "deny") return;
+  const std::string refusal = mode.empty()
+                                  ? "no huge pages: the kernel has no transparent ones"
+                                  : fmt::format("no huge pages: {} is '{}' and needs to be '{}'", path,
+                                                mode, plan.processes > 1 ? "advise" : "madvise");
+  if (placement.strict) fail(refusal + "; leave out --strict-placement to run anyway");
+  plan.warnings.push_back(refusal);
+}
+
 }  // namespace
 
 Distance Plan::distance(std::size_t a, std::size_t b) const {
@@ -200,6 +216,7 @@ Plan plan(const Topology& topology, const Placement& placement, std::size_t work
   }
   if (placed) result.warnings = topology.warnings();
   note_oversubscription(result, topology, chosen);
+  if (placement.huge_pages && topology.is_local()) check_huge_pages(result, placement);
   return result;
 }
 

@@ -175,8 +175,10 @@ struct TopologyReader {
       cpu.node = home != nullptr ? home->id : -1;
       cpu.core = number(cores, core != nullptr ? core : pu);
       cpu.socket = number(sockets, package);
-      // An L3 that spans nodes (sub-NUMA clustering) counts as a group in each.
-      cpu.cache = number(caches, std::tuple(cache, cpu.node, cpu.socket));
+      // An L3 that spans nodes (sub-NUMA clustering) counts as a group in each. Without an L3 the
+      // node is one group.
+      const bool l3 = cache != nullptr && cache->type == HWLOC_OBJ_L3CACHE;
+      cpu.cache = number(caches, std::tuple(l3 ? cache : nullptr, cpu.node, cpu.socket));
       if (hwloc_bitmap_isset(usable_cpus.get(), pu->os_index) == 0) continue;
       cpu.memory_node = memory_for(pu, home);
       cpu.sibling = threads_in_core[cpu.core]++;
@@ -190,6 +192,7 @@ struct TopologyReader {
       if (package != nullptr && result.model_.empty()) {
         const char* model = hwloc_obj_get_info_by_name(package, "CPUModel");
         if (model != nullptr) result.model_ = model;
+        result.model_.erase(result.model_.find_last_not_of(' ') + 1);
       }
     }
     if (result.cpus_.empty()) fail("the topology has no CPU that may be used");

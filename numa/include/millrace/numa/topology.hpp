@@ -39,7 +39,7 @@ class Topology {
   struct Cpu {
     int id = -1;
     int core = -1;
-    int cache = -1;        ///< its group under the outermost cache, usually L3
+    int cache = -1;        ///< its L3 group; a node without L3 caches is one group
     int node = -1;         ///< the node that it is part of; -1 if that node is hidden
     int memory_node = -1;  ///< `node` if that has usable memory, else the nearest that has
     int socket = -1;
