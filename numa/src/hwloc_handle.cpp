@@ -1,6 +1,8 @@
 #include "hwloc_handle.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #if __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>
@@ -8,8 +10,11 @@
 
 #include <array>
 #include <cctype>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 
 #include <millrace/error.hpp>
 
@@ -54,8 +59,28 @@ std::string read_xml_file(const std::string& path) {
   return text;
 }
 
+// hwloc trusts its XML, and crashes on a file that lacks an attribute. So a child tries it first,
+// and answers through a pipe, since the program may be reaping or ignoring children itself.
+bool succeeds_in_child(const std::function<bool()>& attempt) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot make a pipe");
+  const pid_t child = ::fork();
+  char succeeded = 1;
+  if (child == 0) {
+    for (const int crash : {SIGSEGV, SIGBUS, SIGABRT, SIGFPE}) std::signal(crash, ::_exit);
+    ::_exit(attempt() && ::write(ends[1], &succeeded, 1) == 1 ? 0 : 1);
+  }
+  ::close(ends[1]);
+  if (child > 0) {
+    if (TEMP_FAILURE_RETRY(::read(ends[0], &succeeded, 1)) != 1) succeeded = 0;
+    TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
+  }
+  ::close(ends[0]);
+  return succeeded != 0;
+}
+
 std::shared_ptr<const Hwloc> load_xml(std::string text, const std::string& name) {
-  // hwloc's own parser reads only what hwloc writes, and crashes on some files that are cut short.
+  // hwloc's own parser reads only the line ends and the prologue that hwloc writes.
   std::erase(text, '\r');
   const std::size_t start = text.find("<topology");
   if (start == std::string::npos || text.find("</topology>", start) == std::string::npos) {
@@ -70,8 +95,11 @@ std::shared_ptr<const Hwloc> load_xml(std::string text, const std::string& name)
   text.insert(0, "<?xml version=\"1.0\"?>\n<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n");
   auto hwloc = std::make_shared<const Hwloc>();
   const int size = static_cast<int>(text.size() + 1);
-  if (hwloc_topology_set_xmlbuffer(hwloc->get(), text.c_str(), size) != 0 ||
-      hwloc_topology_load(hwloc->get()) != 0) {
+  const auto load = [&] {
+    return hwloc_topology_set_xmlbuffer(hwloc->get(), text.c_str(), size) == 0 &&
+           hwloc_topology_load(hwloc->get()) == 0;
+  };
+  if (!succeeds_in_child(load) || !load()) {
     fail("hwloc cannot read " + name + "; set HWLOC_XML_VERBOSE=1 to see why");
   }
   return hwloc;

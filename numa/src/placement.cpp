@@ -146,10 +146,10 @@ void check_huge_pages(Plan& plan, const Placement& placement) {
                            (plan.processes > 1 ? "shmem_enabled" : "enabled");
   const std::string mode = detail::kernel_setting(path);
   if (!mode.empty() && mode != "never" && mode != "deny") return;
-  const std::string refusal = mode.empty()
-                                  ? "no huge pages: the kernel has no transparent ones"
-                                  : fmt::format("no huge pages: {} is '{}' and needs to be '{}'", path,
-                                                mode, plan.processes > 1 ? "advise" : "madvise");
+  const std::string refusal =
+      mode.empty() ? "no huge pages: the kernel has no transparent ones"
+                   : fmt::format("no huge pages: {} is '{}' and needs to be '{}'", path, mode,
+                                 plan.processes > 1 ? "advise" : "madvise");
   if (placement.strict) fail(refusal + "; leave out --strict-placement to run anyway");
   plan.warnings.push_back(refusal);
 }

@@ -67,6 +67,9 @@ TEST_CASE("a bad description is an error and never this machine") {
   CHECK_THROWS_WITH(Topology::from("/"), says("cannot read"));
   CHECK_THROWS_WITH(Topology::from("package:999 core:999 pu:999"), says("more than 16384"));
   CHECK_THROWS_WITH(Topology::from("<topology version=\"3.0\"></topology>"), says("version 3"));
+  std::string lacking = good;  // hwloc 2.9 crashes on this.
+  lacking.replace(lacking.find("complete_nodeset", lacking.find("NUMANode")), 8, "mistyped");
+  CHECK_THROWS_WITH(Topology::from(lacking), says("cannot read"));
   for (std::size_t length = 0; length + 2 < good.size(); length += 37) {
     CHECK_THROWS_AS(Topology::from(folder.write("cut", good.substr(0, length))), Error);
   }

@@ -62,7 +62,7 @@ class Topology {
 
   /// A described machine: the path of an hwloc XML file (at most 64 MiB), XML text, or a synthetic
   /// description such as "package:2 numa:1 l3:2 core:4 pu:2" (at most 16,384 CPUs). Throws `Error`
-  /// if it is none of these.
+  /// if it is none of these. XML is tried in a short-lived child process first.
   static Topology from(std::string_view description);
 
   /// The usable CPUs, neighbours together. Never empty.
