@@ -30,7 +30,8 @@ struct Block {
   std::uint32_t references = 1;
   std::uint16_t lender = 0;  // The worker whose bytes these are, if `borrowed`.
   bool borrowed = false;
-  bool shared = false;  // Other workers may be reading the bytes.
+  bool shared = false;       // Other workers may be reading the bytes.
+  bool handed_over = false;  // Its other references will not be read through again.
   void (*release)(Block*) noexcept = nullptr;
   void* owner = nullptr;    // For `release`.
   std::uint64_t token = 0;  // For `release`.
