@@ -1,0 +1,143 @@
+// Times without their types. The tracker is compiled once, and one tracker covers all the scopes of
+// a dataflow, so a time is a run of 64-bit words and its domain knows how to compare it.
+#pragma once
+
+#include <millrace/containers/shape.hpp>
+#include <millrace/progress/timestamp.hpp>
+
+#include <array>
+#include <cstring>
+
+namespace millrace::detail {
+
+using Word = std::uint64_t;
+inline constexpr std::size_t kMaxTimeWords = 64;
+
+/// Stored as one word that orders as the time does, so that comparing needs no call.
+template <class Time>
+concept ScalarTime = (std::integral<Time> || kIs<Time, std::chrono::duration>) && sizeof(Time) <= 8;
+
+template <class Time>
+using TimeWords = std::array<Word, (sizeof(Time) + 7) / 8>;
+
+template <Timestamp Time>
+TimeWords<Time> encode(const Time& time) {
+  TimeWords<Time> words{};
+  if constexpr (!ScalarTime<Time>) {
+    std::memcpy(words.data(), &time, sizeof(Time));
+  } else if constexpr (std::integral<Time>) {
+    words[0] = static_cast<Word>(+time) ^ (std::is_signed_v<Time> ? Word{1} << 63 : 0);
+  } else {
+    words = encode(time.count());
+  }
+  return words;
+}
+
+template <Timestamp Time>
+Time decode(const Word* words) {
+  if constexpr (!ScalarTime<Time>) {
+    Time time;
+    std::memcpy(static_cast<void*>(&time), words, sizeof(Time));
+    return time;
+  } else if constexpr (std::integral<Time>) {
+    return static_cast<Time>(words[0] ^ (std::is_signed_v<Time> ? Word{1} << 63 : 0));
+  } else {
+    return Time(decode<typename Time::rep>(words));
+  }
+}
+
+struct TimeDomain {
+  std::size_t words;
+  bool scalar;
+  bool total;
+  std::string_view name;
+  bool (*general_less_equal)(const Word*, const Word*);
+  int (*general_compare)(const Word*, const Word*);
+  void (*write_minimum)(Word*);
+  std::string (*to_string)(const Word*);
+
+  /// The partial order.
+  bool less_equal(const Word* a, const Word* b) const {
+    return scalar ? *a <= *b : general_less_equal(a, b);
+  }
+  /// The total order that extends it: negative, zero or positive.
+  int compare(const Word* a, const Word* b) const {
+    return scalar ? static_cast<int>(*a > *b) - static_cast<int>(*a < *b) : general_compare(a, b);
+  }
+};
+
+template <Timestamp Time>
+inline constexpr TimeDomain kDomain{
+    TimeWords<Time>().size(),
+    ScalarTime<Time>,
+    TotallyOrderedTime<Time>,
+    type_name<Time>(),
+    [](const Word* a, const Word* b) { return less_equal(decode<Time>(a), decode<Time>(b)); },
+    [](const Word* a, const Word* b) {
+      const auto left = decode<Time>(a);
+      const auto right = decode<Time>(b);
+      return left == right ? 0 : left < right ? -1 : 1;
+    },
+    [](Word* to) {
+      const auto words = encode(TimestampTraits<Time>::minimum());
+      std::memcpy(to, words.data(), sizeof(words));
+    },
+    [](const Word* words) { return millrace::to_string(decode<Time>(words)); }};
+
+/// What an edge of the graph does to times. Both functions return false for "no path".
+class TimeMap {
+ public:
+  virtual ~TimeMap() = default;
+  /// For a record.
+  virtual bool apply(const Word* from, Word* to) const = 0;
+  /// For a frontier: the earliest result of `from` or any later time.
+  virtual bool bound(const Word* from, Word* to) const { return apply(from, to); }
+  /// Whether it moves every time strictly forward.
+  [[nodiscard]] virtual bool advances() const { return false; }
+
+ protected:
+  template <Timestamp Time>
+  static bool write(const std::optional<Time>& time, Word* to) {
+    if (time) {
+      const auto words = encode(*time);
+      std::memcpy(to, words.data(), sizeof(words));
+    }
+    return time.has_value();
+  }
+};
+
+template <Timestamp Time>
+class Advance final : public TimeMap {
+ public:
+  explicit Advance(const Summary<Time>& path) : path_(path) {}
+  bool apply(const Word* from, Word* to) const override {
+    return write(TimestampTraits<Time>::results_in(path_, decode<Time>(from)), to);
+  }
+  bool bound(const Word* from, Word* to) const override {
+    return write(least_result(path_, decode<Time>(from)), to);
+  }
+  [[nodiscard]] bool advances() const override { return !(path_ == Summary<Time>{}); }
+
+ private:
+  Summary<Time> path_;
+};
+
+template <Timestamp Pair>
+class Enter final : public TimeMap {
+ public:
+  bool apply(const Word* from, Word* to) const override {
+    Pair time = TimestampTraits<Pair>::minimum();
+    time.outer = decode<decltype(time.outer)>(from);
+    return write(std::optional(time), to);
+  }
+};
+
+template <Timestamp Pair>
+class Leave final : public TimeMap {
+ public:
+  bool apply(const Word* from, Word* to) const override {
+    return write(std::optional(decode<Pair>(from).outer), to);
+  }
+};
+
+}  // namespace millrace::detail
