@@ -1,0 +1,7 @@
+// All three layers, without `execute`: for programs that bring their own fabric.
+#pragma once
+
+#include <millrace/containers/builder.hpp>
+#include <millrace/containers/hash.hpp>
+#include <millrace/fabric/local_fabric.hpp>
+#include <millrace/operators/scope.hpp>

@@ -1,0 +1,169 @@
+// One worker's copy of a dataflow, without its types: the graph, the tracker, and the tasklet that
+// runs the operators and trades progress with the other copies. It belongs to its worker's thread.
+#pragma once
+
+#include <millrace/dataflow/explanation.hpp>
+#include <millrace/dataflow/operator.hpp>
+#include <millrace/progress/change_batch.hpp>
+
+namespace millrace {
+
+class Worker;
+
+namespace detail {
+
+/// What a probe and the dataflows that it watches share. It outlives them.
+struct ProbeState {
+  struct Tap {
+    std::shared_ptr<Dataflow> dataflow;
+    Location location;
+    TimeAntichain frontier;
+  };
+
+  const TimeDomain* domain;
+  std::vector<Tap> taps;
+  TimeAntichain frontier;  // Of all taps together.
+};
+
+/// What a message of a dataflow's channel is; the rest of its tag is an edge.
+enum class Signal : std::uint8_t { data, credit, progress, hello, graph, cancel, question, answer };
+inline constexpr unsigned kSignalBits = 3;
+
+class Dataflow : public std::enable_shared_from_this<Dataflow> {
+ public:
+  enum class State : std::uint8_t { building, running, finished, cancelled, failed };
+
+  Dataflow(Worker& worker, const Name& name, const TimeDomain& domain);
+  ~Dataflow();
+
+  [[nodiscard]] Worker& worker() const { return *worker_; }
+  [[nodiscard]] Fabric& fabric() const { return *fabric_; }
+  [[nodiscard]] const std::string& name() const { return graph.scopes[0].name; }
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] bool running() const { return state_ == State::running; }
+  [[nodiscard]] const Tracker& tracker() const { return tracker_; }
+  [[nodiscard]] const Vec<std::unique_ptr<Operator>>& operators() const { return operators_; }
+
+  // Building.
+  void start();
+  NodeId add_node(Name name, std::uint32_t scope);
+  Location add_location(const TimeDomain& domain, std::uint32_t depth, NodeId node);
+  void add_path(Location from, Location to, std::unique_ptr<TimeMap> map = nullptr);
+  Operator& add_operator(NodeId node);
+  Edge& add_edge(Operator& consumer, Location location);
+  /// Every worker assumes that each of them holds one at the minimum time; nobody announces it.
+  void add_initial_capability(Location location) { initial_.push_back(location); }
+  void add_probe(const std::shared_ptr<ProbeState>& probe, Location location);
+  void seal();
+
+  // Running.
+  void update(Location location, const Word* time, std::int64_t delta) {
+    if (state_ <= State::running) {
+      changes_.update(location, time, delta);
+      request_run();
+    }
+  }
+  void flush_later(Flushable& holder) {
+    if (!std::exchange(holder.listed_, true)) {
+      unflushed_.push_back(&holder);
+      request_run();
+    }
+  }
+  void count_later(Edge& edge) {
+    uncounted_.push_back(&edge);
+    request_run();
+  }
+  void flush_outputs();
+  void send(std::size_t to, Signal signal, std::uint32_t edge, std::span<const Word> note,
+            Buffer body);
+  /// Queues what has arrived for this dataflow, and runs no user code.
+  void poll();
+  /// Runs user code from outside an activation. If that throws, the dataflow fails.
+  void enter(FunctionRef<void()> code);
+  /// Whether user code of this dataflow is on the stack.
+  [[nodiscard]] bool entered() const { return entered_; }
+
+  // Ending.
+  void close_inputs();
+  /// Stops it on all workers. With a `failure`, their waits on it throw.
+  void cancel(std::string_view failure = {});
+  /// Throws if it has failed, and also if it was cancelled when that is `unexpected`.
+  void throw_if_stopped(bool unexpected) const;
+
+  /// Asks all workers what holds the frontiers of `targets`, or of everything if there are none.
+  void ask(std::span<const Location> targets);
+  [[nodiscard]] bool all_answered() const;
+  void report(Explanation& explanation) const;
+  /// What this worker itself holds among the causes of its frontiers, without asking the others.
+  [[nodiscard]] std::vector<Hold> own_holds() const;
+
+  Graph graph;
+
+ private:
+  class Runner;
+  struct Inquiry;
+
+  struct Watcher {
+    Edge* edge = nullptr;
+    std::weak_ptr<ProbeState> probe;
+    std::size_t tap = 0;
+  };
+
+  void request_run() {
+    if (!scheduled_) {
+      activator_.activate();
+    }
+  }
+  bool schedule(Activations& activations);
+  void harvest();
+  void propagate();
+  void frontier_moved(const Watcher& watcher);
+  void wire_back_edges();
+  void broadcast(Signal signal, std::span<const std::byte> body);
+  void receive(const Header& header, Message& message, bool may_run);
+  void on_hello(const Header& header, Message& message, bool may_run);
+  void on_graph(std::size_t source, std::string_view theirs);
+  void on_question(std::size_t source, std::span<const Word> question);
+  void on_answer(std::size_t source, std::span<const Word> answer);
+  [[nodiscard]] std::vector<Tracker::Pointstamp> causes(std::span<const Location> targets) const;
+  [[nodiscard]] std::optional<Hold::Kind> held_here(Location location, const Word* time) const;
+  [[nodiscard]] const Operator& operator_at(Location location) const;
+  [[nodiscard]] Hold describe(const Tracker::Pointstamp& point, Hold::Kind kind) const;
+  void stop(State state);
+  void tear_down();
+
+  Worker* worker_;
+  Fabric* fabric_;
+  std::uint32_t channel_;
+  std::uint32_t tasklet_ = 0;
+  Activator activator_;
+  State state_ = State::building;
+  bool scheduled_ = false;  // `schedule` is on the stack, and will harvest.
+  bool entered_ = false;
+  std::string failure_;
+  bool failed_here_ = false;
+
+  Tracker tracker_;
+  ChangeBatch changes_;
+  Vec<NodeId> node_of_;  // For each location.
+  Vec<Location> initial_;
+  Vec<std::unique_ptr<TimeMap>> maps_;
+  Vec<std::unique_ptr<Edge>> edges_;
+  Vec<std::unique_ptr<Operator>> operators_;
+  std::size_t unfinished_operators_ = 0;
+  Vec<Watcher> watchers_;
+  Vec<Flushable*> unflushed_;
+  Vec<Edge*> uncounted_;
+
+  // Nothing from a worker is read until its graph is known to be the same.
+  std::uint64_t fingerprint_ = 0;
+  std::vector<bool> verified_;
+  std::size_t unverified_ = 0;
+  std::vector<std::pair<std::uint32_t, Fifo<HeldMessage>>> early_;
+  bool described_ = false;
+
+  std::unique_ptr<Inquiry> inquiry_;
+};
+
+}  // namespace detail
+}  // namespace millrace

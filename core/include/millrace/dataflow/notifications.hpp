@@ -1,0 +1,108 @@
+// Notifications: work that waits until its time is complete.
+#pragma once
+
+#include <millrace/dataflow/capability.hpp>
+
+#include <map>
+#include <variant>
+
+namespace millrace {
+
+/// The times that an operator waits for, each with its capability and, if wanted, a `State`.
+///
+/// A finished time's state is emptied with `clear()`, or else by assignment, and used again for a
+/// later time, so a steady flow of times allocates nothing.
+template <Timestamp Time = Epoch, std::default_initializable State = std::monostate>
+class Notifications {
+ public:
+  /// Asks to be told when the capability's time is complete. Asking twice is asking once.
+  State& request(Capability<Time> capability) {
+    Entry& entry = find_or_add(capability.time());
+    if (!entry.capability) {
+      entry.capability = std::move(capability);
+    }
+    return entry.state;
+  }
+  /// The same without a capability, for an operator that will send nothing.
+  State& request(const Time& time) { return find_or_add(time).state; }
+
+  /// Calls `handler(capability)` or `handler(capability, state)` for each requested time that is
+  /// complete at `input`, in order; `capability.time()` is that time. The handler may request later
+  /// times. It stops early when the operator's outputs run out of credit.
+  template <class Input, class Handler>
+  void for_each_complete(const Input& input, Handler&& handler) {
+    for_each_complete(input, input, handler);
+  }
+
+  /// The same for times that are complete at both inputs.
+  template <class First, class Second, class Handler>
+  void for_each_complete(const First& first, const Second& second, Handler&& handler) {
+    static_assert(std::invocable<Handler&, Capability<Time>&> ||
+                      std::invocable<Handler&, Capability<Time>&, State&>,
+                  "the handler takes (Capability<Time>&) or (Capability<Time>&, State&)");
+    for (auto next = entries_.begin(); next != entries_.end() && !first.throttled();) {
+      const Time time = next->first;
+      if (!first.complete(time) || !second.complete(time)) {
+        next = detail::TotallyOrderedTime<Time> ? entries_.end() : std::next(next);
+        continue;
+      }
+      auto node = entries_.extract(next);
+      Entry& entry = node.mapped();
+      if (!entry.capability) {
+        entry.capability = detail::CapabilityAccess::label(time);
+      }
+      if constexpr (std::invocable<Handler&, Capability<Time>&, State&>) {
+        handler(entry.capability, entry.state);
+      } else {
+        handler(entry.capability);
+      }
+      recycle(std::move(node));
+      next = entries_.lower_bound(time);
+    }
+  }
+
+  [[nodiscard]] bool empty() const { return entries_.empty(); }
+  /// The number of times that wait.
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+
+ private:
+  static constexpr std::size_t kMostSpares = 16;
+
+  struct Entry {
+    Capability<Time> capability;
+    State state{};
+  };
+  using Entries =
+      std::map<Time, Entry, std::less<>, detail::ArenaAllocator<std::pair<const Time, Entry>>>;
+
+  Entry& find_or_add(const Time& time) {
+    const auto place = entries_.lower_bound(time);
+    if (place != entries_.end() && place->first == time) {
+      return place->second;
+    }
+    if (spares_.empty()) {
+      return entries_.try_emplace(place, time)->second;
+    }
+    spares_.back().key() = time;
+    Entry& entry = entries_.insert(place, std::move(spares_.back()))->second;
+    spares_.pop_back();
+    return entry;
+  }
+
+  void recycle(typename Entries::node_type node) {
+    node.mapped().capability.drop();
+    if (spares_.size() < kMostSpares) {
+      if constexpr (requires(State& state) { state.clear(); }) {
+        node.mapped().state.clear();
+      } else {
+        node.mapped().state = State{};
+      }
+      spares_.push_back(std::move(node));
+    }
+  }
+
+  Entries entries_;
+  detail::Vec<typename Entries::node_type> spares_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,99 @@
+// A scheduled operator without its types. Its dataflow owns it, and runs it as a child tasklet.
+#pragma once
+
+#include <millrace/dataflow/edge.hpp>
+#include <millrace/dataflow/graph.hpp>
+#include <millrace/scheduling/activator.hpp>
+
+namespace millrace::detail {
+
+class OutputBase;
+
+/// A capability's entry in its output's list.
+struct CapabilityLink {
+  OutputBase* output = nullptr;  // Null once dropped, or once the dataflow is gone.
+  CapabilityLink* previous = nullptr;
+  CapabilityLink* next = nullptr;
+  const Word* time = nullptr;
+};
+
+class OutputBase {
+ public:
+  OutputBase(Operator& owner, Location location) : owner_(&owner), location_(location) {}
+  OutputBase(const OutputBase&) = delete;
+  OutputBase& operator=(const OutputBase&) = delete;
+  virtual ~OutputBase();
+
+  [[nodiscard]] Operator& owner() const { return *owner_; }
+  [[nodiscard]] Location location() const { return location_; }
+  [[nodiscard]] const CapabilityLink* capabilities() const { return first_; }
+
+  /// Lists and unlists a capability, without counting it.
+  void link(CapabilityLink& capability) noexcept {
+    capability.output = this;
+    capability.previous = nullptr;
+    capability.next = std::exchange(first_, &capability);
+    if (capability.next != nullptr) {
+      capability.next->previous = &capability;
+    }
+  }
+  void unlink(CapabilityLink& capability) noexcept {
+    (capability.previous != nullptr ? capability.previous->next : first_) = capability.next;
+    if (capability.next != nullptr) {
+      capability.next->previous = capability.previous;
+    }
+    capability.output = nullptr;
+  }
+  /// Counts a capability that was made or dropped.
+  void update(const Word* time, std::int64_t delta);
+
+  Tee readers;
+
+ private:
+  Operator* owner_;
+  Location location_;
+  CapabilityLink* first_ = nullptr;
+};
+
+class Logic {
+ public:
+  virtual ~Logic() = default;
+  /// Returns true to stay alive even with no input to come and no capability.
+  virtual bool run() = 0;
+  /// The dataflow's handle is ending it: an input closes.
+  virtual void close() {}
+};
+
+class Operator {
+ public:
+  Operator(Dataflow& flow, NodeId id, Activator own)
+      : dataflow(flow), node(id), activator(std::move(own)) {}
+  ~Operator() { dismantle(); }
+
+  /// One activation. Returns false once the operator has finished.
+  bool run();
+  /// Destroys the user's state and the inlined operators that only this one feeds.
+  void dismantle();
+
+  [[nodiscard]] bool blocked() const { return edges_over_credit != 0; }
+  [[nodiscard]] bool holds_capability() const;
+  [[nodiscard]] std::string label() const;
+
+  Dataflow& dataflow;
+  NodeId node;
+  Activator activator;
+  Vec<Edge*> inputs;
+  Vec<std::unique_ptr<OutputBase>> outputs;
+  Vec<std::shared_ptr<void>> input_ports;
+  std::unique_ptr<Logic> logic;  // Null before it is built, and once it has finished.
+  Tee* relay = nullptr;          // Set if all it does is pass batches on to these readers.
+  Location location = 0;         // Any one of its outputs'.
+
+  std::uint32_t edges_over_credit = 0;
+  std::uint32_t polls_left = 0;  // In this activation.
+  std::uint64_t activation = 0;  // Odd while it runs.
+  bool pulled = false;           // In this activation.
+  bool waits_for_outside = false;
+};
+
+}  // namespace millrace::detail

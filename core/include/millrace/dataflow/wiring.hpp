@@ -1,0 +1,69 @@
+// Building a graph without its types. All of this is in use only while a dataflow is being built.
+#pragma once
+
+#include <millrace/dataflow/dataflow.hpp>
+
+namespace millrace::detail {
+
+struct ScopeCore {
+  std::shared_ptr<Dataflow> flow;
+  const TimeDomain* domain = nullptr;
+  std::uint32_t id = 0;
+  std::uint32_t depth = 0;
+
+  /// Throws once the dataflow has been built.
+  [[nodiscard]] Dataflow& building() const;
+  [[nodiscard]] ScopeCore nest(const Name& name, const TimeDomain& inner) const;
+  [[nodiscard]] Location add_location(NodeId node) const;
+};
+
+struct StreamCore {
+  ScopeCore scope;
+  NodeId node = 0;
+  Location location = 0;  // Whose frontier is the stream's.
+  /// The scheduled operators whose pushes reach it.
+  std::vector<Operator*> producers;
+  Tee* readers = nullptr;  // Null once it has been fused into the next operator.
+  std::uint32_t inline_depth = 0;
+
+  /// Throws if the stream cannot get another reader, or is not in `expected`.
+  Tee& readers_in(const ScopeCore& expected) const;
+};
+
+using StreamRef = std::shared_ptr<StreamCore>;
+
+/// Adds a reader that runs on the push path, and returns its output.
+StreamRef add_inline(const StreamRef& input, Name name, std::string_view output_type,
+                     const std::shared_ptr<InlineOperator>& reader);
+/// The same for a reader of `upstream` that does the work of `replaced` too, and takes its place.
+StreamRef fuse_inline(const StreamRef& upstream, const StreamRef& input, const Receiver* replaced,
+                      Name name, std::string_view output_type,
+                      const std::shared_ptr<InlineOperator>& reader);
+/// `input`, after a queue if the push path has grown too long for the stack.
+StreamRef with_room_inline(const StreamRef& input);
+
+StreamRef concatenate(const ScopeCore& scope, std::span<const StreamRef> inputs, Name name,
+                      std::string_view type);
+/// Takes a stream into a child of its scope, or out to the parent. A region's maps are null.
+StreamRef cross_scope(const StreamRef& input, const ScopeCore& target, bool entering,
+                      std::unique_ptr<TimeMap> map, std::source_location where);
+
+Operator& add_operator(const ScopeCore& scope, Name name);
+/// A new input of `consumer`, fed by nothing yet.
+Edge& add_input(const ScopeCore& scope, Operator& consumer);
+/// Feeds `edge` from `input`: through `router`, or else straight to this worker's queue.
+void feed(const ScopeCore& scope, Edge& edge, const StreamRef& input,
+          std::shared_ptr<Receiver> router = nullptr);
+/// Hands `output` to its operator, and returns its stream.
+StreamRef add_output(const ScopeCore& scope, std::unique_ptr<OutputBase> output,
+                     std::string_view type);
+
+/// An operator that passes on what its one input gets, at the time that `map` gives, if any.
+struct Relay {
+  Edge* edge;
+  StreamRef output;
+};
+Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
+                std::unique_ptr<TimeMap> map = nullptr);
+
+}  // namespace millrace::detail

@@ -1,0 +1,159 @@
+// Moving records between workers.
+#pragma once
+
+#include <millrace/containers/hash.hpp>
+#include <millrace/operators/stateless.hpp>
+
+namespace millrace::detail {
+
+/// Sends each whole batch to one worker, or to all.
+std::shared_ptr<Receiver> make_batch_router(Edge& edge, std::optional<std::size_t> worker);
+
+/// Fills a batch for each worker in place. It holds none of them between activations.
+template <class T, class Time, class Route>
+class Router final : public Receiver, private Flushable {
+ public:
+  Router(Edge& edge, Route&& route)
+      : edge_(&edge),
+        flow_(&edge.consumer().dataflow),
+        pool_(&flow_->fabric().pool()),
+        route_(std::move(route)),
+        fillers_(flow_->fabric().peers()) {}
+
+  void push(const Word* time, const RawBatch& batch) override {
+    if (const Time now = decode<Time>(time); now != time_) {
+      flush();
+      time_ = now;
+    }
+    flow_->flush_later(*this);
+    const std::uint64_t peers = fillers_.size();
+    if (std::has_single_bit(peers)) {
+      scatter(batch, [mask = peers - 1](std::uint64_t key) { return key & mask; });
+    } else {
+      scatter(batch, [peers](std::uint64_t key) { return key % peers; });
+    }
+  }
+
+ private:
+  // Up to this many workers, a vector pass for each beats one scalar pass for all.
+  static constexpr std::size_t kSelectWorkers = 4;
+
+  struct Ship {
+    Router* router;
+    std::size_t to;
+    void operator()(Sealed batch) const {
+      if (batch.count != 0) {
+        router->edge_->send(to, encode(router->time_).data(), std::move(batch));
+      }
+    }
+  };
+
+  template <class Reduce>
+  void scatter(const RawBatch& batch, Reduce reduce) {
+    auto records = records_of<T>(batch);
+    if constexpr (Flat<T> && kHasSelectKernel<T>) {
+      if (fillers_.size() <= kSelectWorkers && records.size() >= 16) {
+        return select_each(records, reduce);
+      }
+    }
+    Filler<T>* const fillers = fillers_.data();
+    for (const auto& record : records) {
+      const std::size_t to = reduce(static_cast<std::uint64_t>(route_(record)));
+      fillers[to].put(*pool_, Ship{this, to}, pass_on<T>(batch, record));
+    }
+  }
+
+  template <class Reduce>
+  void select_each(std::span<const T> records, Reduce reduce) {
+    auto tag = [this, reduce](const T& record) {
+      return static_cast<std::uint8_t>(reduce(static_cast<std::uint64_t>(route_(record))));
+    };
+    alignas(64) std::array<std::uint8_t, kTagRun> tags;
+    while (!records.empty()) {
+      const std::size_t count = std::min(records.size(), kTagRun);
+      transform(level_, records.data(), count, tags.data(), tag);
+      for (std::size_t to = 0; to < fillers_.size(); ++to) {
+        Filler<T>& filler = fillers_[to];
+        if (filler.room().size() < count) {
+          Ship ship{this, to};
+          filler.renew(*pool_, ship);
+        }
+        filler.filled(select_(records.data(), tags.data(), count, static_cast<std::uint8_t>(to),
+                              filler.room().data()));
+      }
+      records = records.subspan(count);
+    }
+  }
+
+  void flush() override {
+    // Starting with the next worker spreads the load, and leaves this worker's own part for last.
+    for (std::size_t i = 0, to = flow_->fabric().index(); i < fillers_.size(); ++i) {
+      to = to + 1 == fillers_.size() ? 0 : to + 1;
+      Ship{this, to}(fillers_[to].seal());
+    }
+  }
+
+  Edge* edge_;
+  Dataflow* flow_;
+  Pool* pool_;
+  Route route_;
+  Time time_{};
+  std::vector<Filler<T>> fillers_;
+  Simd level_ = simd_level();
+  SelectKernel select_ = select_kernel(sizeof(T));
+};
+
+template <class T, class Time>
+class ExchangeOperators {
+ public:
+  /// Sends each record to worker `route(record) % peers`. Records from one worker to another keep
+  /// their order.
+  template <class F>
+  Stream<T, Time> exchange(F route, Where where = Where::current()) const {
+    static_assert(RecordFunction<F, T>, "exchange's function takes one record, as View<T> or auto");
+    static_assert(std::integral<ResultOf<F, T>>,
+                  "exchange's function returns an integer; to route by any key, use exchange_by");
+    return routed({"Exchange", where}, [&](Edge& edge) -> std::shared_ptr<Receiver> {
+      return std::make_shared<Router<T, Time, F>>(edge, std::move(route));
+    });
+  }
+
+  /// Sends records with equal `key(record)` to the same worker, by its `hash`.
+  template <class F>
+  Stream<T, Time> exchange_by(F key, Where where = Where::current()) const {
+    static_assert(RecordFunction<F, T>,
+                  "exchange_by's function takes one record, as View<T> or auto");
+    return exchange(
+        [of = std::move(key)](Argument<T> record) mutable { return millrace::hash(of(record)); },
+        where);
+  }
+
+  /// Sends all records to one worker, without copying them.
+  Stream<T, Time> gather(std::size_t worker = 0, Where where = Where::current()) const {
+    if (worker >= self(this).scope().peers()) {
+      fail("gather names a worker that does not exist: an index must be below peers()");
+    }
+    return routed({"Gather", where}, [&](Edge& edge) { return make_batch_router(edge, worker); });
+  }
+
+  /// Sends all records to every worker. They read the same buffers.
+  Stream<T, Time> broadcast(Where where = Where::current()) const {
+    return routed({"Broadcast", where}, [](Edge& edge) { return make_batch_router(edge, {}); });
+  }
+
+ private:
+  Stream<T, Time> routed(Name name, FunctionRef<std::shared_ptr<Receiver>(Edge&)> router) const {
+    const StreamRef& input = Access::core(self(this));
+    const Fabric& fabric = input->scope.building().fabric();
+    require_can_travel<T>(fabric);
+    if (fabric.peers() == 1) {
+      return Access::make<Stream<T, Time>>(
+          concatenate(input->scope, {&input, 1}, std::move(name), type_name<T>()));
+    }
+    const Relay relay = add_relay(input->scope, std::move(name), type_name<T>());
+    feed(input->scope, *relay.edge, input, router(*relay.edge));
+    return Access::make<Stream<T, Time>>(relay.output);
+  }
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,95 @@
+#include <millrace/dataflow/ports.hpp>
+
+#include <fmt/core.h>
+#include <algorithm>
+
+namespace millrace::detail {
+namespace {
+
+// How often one activation looks for batches that arrived while it ran.
+constexpr std::uint32_t kPollsPerActivation = 4;
+
+}  // namespace
+
+Tee::~Tee() = default;
+
+void Tee::push_to_all(const Word* time, const RawBatch& batch) const {
+  // With one more reference, no reader takes the batch for its own and moves records out of it.
+  if (batch.block != nullptr) {
+    ++batch.block->references;
+  }
+  const Buffer shared(batch.block);
+  for (const auto& reader : readers_) {
+    reader->push(time, batch);
+  }
+}
+
+OutputBase::~OutputBase() {
+  while (first_ != nullptr) {
+    unlink(*first_);
+  }
+}
+
+void OutputBase::update(const Word* time, std::int64_t delta) {
+  owner_->dataflow.update(location_, time, delta);
+  // It may have been the last thing that kept the operator alive.
+  if (first_ == nullptr && owner_->activation % 2 == 0) {
+    owner_->activator.activate();
+  }
+}
+
+bool Operator::holds_capability() const {
+  return std::any_of(outputs.begin(), outputs.end(),
+                     [](const auto& output) { return output->capabilities() != nullptr; });
+}
+
+std::string Operator::label() const { return dataflow.graph.nodes[node].label(); }
+
+bool Operator::run() {
+  if (blocked()) {
+    return true;
+  }
+  pulled = false;
+  polls_left = kPollsPerActivation;
+  ++activation;
+  const bool wants_to_live = logic->run();
+  // It may have left work undone for want of credit, even if it has credit again by now.
+  const bool waits = blocked() || activator.pending();
+  dataflow.flush_outputs();
+  ++activation;
+
+  bool more_input = false;
+  for (Edge* input : inputs) {
+    more_input |= !input->frontier().empty();
+    if (input->empty() || waits) {
+      continue;
+    }
+    if (pulled) {
+      activator.activate();
+    } else if (!waits_for_outside) {
+      input->put_off();  // It waits for another input or a frontier, which may need this credit.
+    }
+  }
+  return wants_to_live || more_input || blocked() || holds_capability();
+}
+
+void Operator::dismantle() {
+  logic.reset();
+  relay = nullptr;
+  outputs.clear();
+  input_ports.clear();
+}
+
+void fail_port(const Operator& owner, std::string_view problem) {
+  fail(fmt::format("operator {} {}", owner.label(), problem));
+}
+
+void fail_time_backwards(const std::string& from, const std::string& to) {
+  fail(fmt::format("time cannot move from {} to {}: it only moves forward", from, to));
+}
+
+void fail_no_capability() {
+  fail("this capability is empty: it was dropped or moved from, or its dataflow has ended");
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,143 @@
+#include <millrace/containers/flag_guard.hpp>
+#include <millrace/operators/input_core.hpp>
+
+namespace millrace::detail {
+namespace {
+
+// A sender that never stepped would starve its peers of credit. One that stepped after every batch
+// would send them half-filled buffers.
+constexpr std::size_t kBuffersPerStep = 8;
+
+}  // namespace
+
+class InputCore::InputLogic final : public Logic {
+ public:
+  explicit InputLogic(std::shared_ptr<InputCore> input) : input_(std::move(input)) {}
+  ~InputLogic() override {
+    input_->release();
+    input_->stash_.clear();
+    input_->output_ = nullptr;
+  }
+
+  bool run() override {
+    input_->drain_stash();
+    return !input_->stash_.empty();
+  }
+  void close() override { input_->close(); }
+
+ private:
+  std::shared_ptr<InputCore> input_;
+};
+
+StreamRef InputCore::attach(const std::shared_ptr<InputCore>& input, const ScopeCore& scope,
+                            Name name, std::string_view type) {
+  if (input->flow_ || input->closed_) {
+    fail("this input is closed or feeds a stream already; give that stream more readers instead");
+  }
+  Operator& source = add_operator(scope, std::move(name));
+  auto output = std::make_unique<OutputBase>(source, scope.add_location(source.node));
+  input->flow_ = scope.flow;
+  input->output_ = output.get();
+  source.logic = std::make_unique<InputLogic>(input);
+  return add_output(scope, std::move(output), type);
+}
+
+bool InputCore::check_open() const {
+  if (!flow_ || flow_->state() == Dataflow::State::building) [[unlikely]] {
+    fail("this input feeds no dataflow yet: pass it to scope.from, and send once that is built");
+  }
+  if (closed_) [[unlikely]] {
+    fail("this input is closed");
+  }
+  if (!flow_->running()) [[unlikely]] {
+    flow_->throw_if_stopped(false);
+  }
+  return flow_->running();
+}
+
+Buffer InputCore::acquire(std::size_t bytes) {
+  if (check_open()) {
+    flow_->flush_later(*this);
+  }
+  return flow_->fabric().pool().acquire(bytes);
+}
+
+void InputCore::flush() {
+  const FlagGuard guard(path_is_free_);
+  ship_rest();
+}
+
+void InputCore::ship(const Word* time, const RawBatch& batch) {
+  if (!flow_->running()) {
+    return;
+  }
+  unstepped_bytes_ += batch.bytes;
+  const bool path_is_free = std::exchange(path_is_free_, false) || !flow_->entered();
+  if (path_is_free && stash_.empty()) [[likely]] {
+    flow_->enter([&] { output_->readers.push(time, batch); });
+    return;
+  }
+  if (batch.block != nullptr) {
+    ++batch.block->references;
+  }
+  Buffer kept = batch.block != nullptr ? Buffer(batch.block)
+                                       : flow_->fabric().pool().copy({batch.data, batch.bytes});
+  const std::size_t words = flow_->tracker().domain(output_->location()).words;
+  stash_.push({{std::move(kept), batch.count}, {time, time + words}});
+  output_->update(time, 1);
+  output_->owner().activator.activate();
+}
+
+void InputCore::drain_stash() {
+  // What is sent meanwhile waits for the next run.
+  for (Fifo<Stashed> waiting = std::move(stash_); !waiting.empty();) {
+    const Stashed next = waiting.pop();
+    output_->readers.push(next.time.data(), next.batch.raw());
+    output_->update(next.time.data(), -1);
+  }
+}
+
+bool InputCore::can_step() const {
+  return flow_->running() && !flow_->entered() && !flow_->worker().stepping();
+}
+
+void InputCore::step() {
+  if (can_step()) {
+    unstepped_bytes_ = 0;
+    flow_->worker().step();
+  }
+}
+
+void InputCore::pace(bool wait) {
+  if (wait && full() && can_step()) {
+    unstepped_bytes_ = 0;
+    flow_->worker().run_until([this] { return !full() || !flow_->running(); });
+  } else if (unstepped_bytes_ >=
+             std::max(kBuffersPerStep, 2 * flow_->fabric().peers()) * kBufferBytes) {
+    step();
+  }
+}
+
+void InputCore::close() {
+  if (!std::exchange(closed_, true) && flow_) {
+    ship_rest();
+    release();
+  }
+}
+
+void InputCore::close_quietly() noexcept {
+  try {
+    close();
+  } catch (...) {
+    abandon();
+  }
+}
+
+void InputCore::abandon() {
+  release();
+  if (flow_ && !closed_) {
+    flow_->cancel("an exception left the scope of one of its inputs");
+  }
+}
+
+}  // namespace millrace::detail
