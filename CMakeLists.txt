@@ -21,6 +21,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(core)
 add_subdirectory(numa)
+add_subdirectory(shm)
 if(MILLRACE_CLI)
   add_subdirectory(cli)
 endif()

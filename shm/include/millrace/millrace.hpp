@@ -1,0 +1,5 @@
+// Everything that a program needs.
+#pragma once
+
+#include <millrace/core.hpp>
+#include <millrace/shm/execute.hpp>

@@ -1,0 +1,131 @@
+// Starts a group of workers, runs one function on each, and collects the results.
+#pragma once
+
+#include <millrace/dataflow/worker.hpp>
+#include <millrace/shm/config.hpp>
+#include <millrace/shm/result_bytes.hpp>
+
+#include <exception>
+#include <memory>
+
+namespace millrace {
+
+/// What `execute` throws when a worker has thrown, or its process has died.
+class WorkerError : public Error {
+ public:
+  WorkerError(std::size_t worker, const std::string& message, std::exception_ptr cause);
+
+  /// The worker that failed first. For a dead process, its first worker.
+  [[nodiscard]] std::size_t worker() const { return worker_; }
+  /// What the worker threw, if it ran in the caller's process; else null.
+  [[nodiscard]] std::exception_ptr cause() const { return cause_; }
+
+ private:
+  std::size_t worker_;
+  std::exception_ptr cause_;
+};
+
+namespace detail {
+
+/// A worker's function without its types.
+class Job {
+ public:
+  /// Called once, before any worker starts. Results must come as bytes if `across_processes`.
+  virtual void prepare(std::size_t workers, bool across_processes) = 0;
+  /// Called on each worker's thread. Returns the result's bytes, if they were asked for.
+  virtual std::string run(Fabric& fabric, const WorkerOptions& options) = 0;
+  /// Called in the caller's process with each worker's bytes.
+  virtual void accept(std::size_t worker, std::string_view bytes) = 0;
+
+ protected:
+  ~Job() = default;
+};
+
+void launch(const Config& config, Job& job);
+
+[[noreturn]] void fail_result_not_portable(std::string_view type);
+
+template <class F>
+auto call_worker_function(F& function, Fabric& fabric, const WorkerOptions& options) {
+  if constexpr (std::invocable<F&, Worker&>) {
+    Worker worker(fabric, options);
+    return function(worker);
+  } else {
+    return function(fabric);
+  }
+}
+
+template <class F>
+class TypedJob final : public Job {
+ public:
+  using Result = decltype(call_worker_function(std::declval<F&>(), std::declval<Fabric&>(), {}));
+  using Stored = std::conditional_t<std::is_void_v<Result>, bool, Result>;
+
+  explicit TypedJob(F& function) : function_(function) {}
+
+  void prepare(std::size_t workers, bool across_processes) override {
+    if (across_processes && !can_be_returned<Stored>()) {
+      fail_result_not_portable(type_name<Stored>());
+    }
+    as_bytes_ = across_processes;
+    results_ = std::vector<std::optional<Stored>>(workers);
+  }
+
+  std::string run(Fabric& fabric, const WorkerOptions& options) override {
+    std::string bytes;
+    if constexpr (std::is_void_v<Result>) {
+      call_worker_function(function_, fabric, options);
+    } else {
+      auto& result = results_[fabric.index()];
+      result.emplace(call_worker_function(function_, fabric, options));
+      if constexpr (can_be_returned<Stored>()) {
+        if (as_bytes_) {
+          write_result(bytes, *std::exchange(result, std::nullopt));
+        }
+      }
+    }
+    return bytes;
+  }
+
+  void accept(std::size_t worker, std::string_view bytes) override {
+    if constexpr (!std::is_void_v<Result> && can_be_returned<Stored>()) {
+      results_[worker].emplace(read_result<Stored>(bytes));
+    }
+  }
+
+  auto results() {
+    if constexpr (!std::is_void_v<Result>) {
+      std::vector<Result> all;
+      all.reserve(results_.size());
+      for (auto& result : results_) {
+        all.push_back(std::move(*result));
+      }
+      return all;
+    }
+  }
+
+ private:
+  F& function_;
+  bool as_bytes_ = false;
+  std::vector<std::optional<Stored>> results_;
+};
+
+}  // namespace detail
+
+/// A function of a `Worker&`, or of a `Scheduler&` or `Fabric&` to use only the lower layers.
+template <class F>
+concept WorkerFunction = std::invocable<F&, Worker&> || std::invocable<F&, Fabric&>;
+
+/// Runs `function` on every worker at once, and returns their results by index, if it has any.
+///
+/// With several processes it forks, so the caller must have no other thread, captured variables are
+/// copies, and a result must be a portable record or a standard container of such. If a worker
+/// throws or its process dies, the others stop at their next step and this throws `WorkerError`.
+template <WorkerFunction F>
+auto execute(const Config& config, F function) {
+  detail::TypedJob<F> job(function);
+  detail::launch(config, job);
+  return job.results();
+}
+
+}  // namespace millrace

@@ -1,0 +1,75 @@
+#include "fabric/lane.hpp"
+
+namespace millrace::detail {
+namespace {
+
+std::byte* append(std::byte* to, std::span<const std::byte> bytes) {
+  return std::copy(bytes.begin(), bytes.end(), to);
+}
+
+template <class T>
+std::byte* append_value(std::byte* to, T value) {
+  std::memcpy(to, &value, sizeof(T));
+  return to + sizeof(T);
+}
+
+}  // namespace
+
+bool Outlet::write(FrameKind kind, const Header& header, std::span<const std::byte> note,
+                   std::span<const std::byte> body, std::size_t& sent) {
+  const bool in_pieces = kRouteBytes + note.size() + body.size() > ring_.max_content_bytes();
+  const std::size_t prefix = kRouteBytes + note.size() + (in_pieces ? sizeof(std::uint64_t) : 0);
+  do {
+    const std::size_t bytes = std::min(body.size() - sent, ring_.max_content_bytes() - prefix);
+    std::byte* to = ring_.claim(prefix + bytes);
+    if (to == nullptr) {
+      return false;
+    }
+    to = append(append_value(append_value(to, header.channel), header.tag), note);
+    if (in_pieces) {
+      to = append_value<std::uint64_t>(to, body.size());
+    }
+    append(to, body.subspan(sent, bytes));
+    ring_.publish(prefix + bytes, static_cast<std::uint8_t>(in_pieces ? FrameKind::piece : kind),
+                  static_cast<std::uint8_t>(note.size() / 8));
+    sent += bytes;
+  } while (sent < body.size());
+  return true;
+}
+
+bool Outlet::drain() {
+  bool moved = false;
+  while (!returns_.empty()) {
+    const std::size_t count = std::min(returns_.size(), ring_.max_content_bytes() / 8);
+    const auto tokens = std::as_bytes(std::span(returns_).last(count));
+    std::byte* to = ring_.claim(tokens.size());
+    if (to == nullptr) {
+      return moved;
+    }
+    append(to, tokens);
+    ring_.publish(tokens.size(), static_cast<std::uint8_t>(FrameKind::returns), 0);
+    returns_.resize(returns_.size() - count);
+    moved = true;
+  }
+  for (; !backlog_.empty(); backlog_.pop(), moved = true) {
+    auto& [kind, message, sent] = backlog_.front();
+    const std::size_t before = sent;
+    if (!write(kind, message.header, message.note.bytes(), message.body.bytes(), sent)) {
+      return moved || sent != before;
+    }
+  }
+  return moved;
+}
+
+Buffer Inlet::assemble(std::span<const std::byte> piece, Pool& pool) {
+  const auto total = load<std::uint64_t>(piece.data());
+  if (!partial) {
+    partial = pool.acquire(total);
+  }
+  const auto bytes = piece.subspan(sizeof(total));
+  append(partial.data() + partial.size(), bytes);
+  partial.resize(partial.size() + bytes.size());
+  return partial.size() == total ? std::move(partial) : Buffer();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,79 @@
+#include <millrace/numa/binding.hpp>
+
+#include "launch/run.hpp"
+
+#include <fmt/core.h>
+
+namespace millrace {
+
+WorkerError::WorkerError(std::size_t worker, const std::string& message, std::exception_ptr cause)
+    : Error(fmt::format("worker {}: {}", worker, message)),
+      worker_(worker),
+      cause_(std::move(cause)) {}
+
+namespace detail {
+namespace {
+
+// Past this, buffers come from private memory and cross processes in pieces.
+constexpr std::size_t kLargestPoolBytes = std::size_t{1} << 30;
+
+Group::Options group_options(const Config& config, const Plan& plan) {
+  Group::Options options;
+  for (const Seat& seat : plan.workers) {
+    options.process_of.push_back(seat.process);
+  }
+  // An exchange fills a buffer for each worker at once, whatever the budget.
+  const std::size_t filling_bytes = (2 * plan.workers.size() + 32) * kBufferBytes;
+  options.pool_bytes = std::min(config.memory_bytes, kLargestPoolBytes) + filling_bytes;
+  options.spare_cap_bytes = options.pool_bytes;
+  options.spin = config.spin;
+  options.oversubscribed = plan.oversubscribed;
+  return options;
+}
+
+}  // namespace
+
+void fail_result_not_portable(std::string_view type) {
+  fail(fmt::format(
+      "a worker process cannot return {}: return numbers, strings, and standard containers and "
+      "plain structs of these, with no pointers",
+      type));
+}
+
+void launch(const Config& config, Job& job) {
+  check_memory_budget(config.memory_bytes);
+  const Topology topology = Topology::local();
+  const Plan plan = millrace::plan(topology, config.placement, config.workers, config.processes);
+  for (const std::string& warning : plan.warnings) {
+    fmt::print(stderr, "millrace: warning: {}\n", warning);
+  }
+  job.prepare(plan.workers.size(), plan.processes > 1);
+
+  const Group group(group_options(config, plan));
+  Run run{config, topology, plan, group, job, {}};
+  for (const Seat& seat : plan.workers) {
+    const auto part = group.part(seat.index).whole;
+    run.part_bound.push_back(
+        bind_memory(topology, config.placement, part.data(), part.size(), seat));
+    // What each worker really got replaces this when it starts.
+    if (seat.cpu >= 0) {
+      group.set_site(seat.index,
+                     {static_cast<unsigned>(seat.cpu), static_cast<unsigned>(seat.node)});
+    }
+  }
+
+  std::vector<WorkerOutcome> outcomes;
+  if (plan.processes > 1) {
+    run_processes(run);
+  } else {
+    outcomes = run_threads(run, 0);
+  }
+  if (group.failed()) {
+    const auto failure = group.failure().value_or(Group::Failure{0, "died while it was failing"});
+    throw WorkerError(failure.worker, failure.message,
+                      outcomes.empty() ? nullptr : outcomes[failure.worker].exception);
+  }
+}
+
+}  // namespace detail
+}  // namespace millrace

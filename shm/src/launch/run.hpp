@@ -1,0 +1,32 @@
+// One call of `execute`: what its workers share, and the two ways to start them.
+#pragma once
+
+#include <millrace/numa/topology.hpp>
+#include <millrace/shm/execute.hpp>
+
+#include "fabric/group.hpp"
+
+namespace millrace::detail {
+
+struct Run {
+  const Config& config;
+  const Topology& topology;
+  const Plan& plan;
+  const Group& group;
+  Job& job;
+  std::vector<bool> part_bound;
+};
+
+struct WorkerOutcome {
+  std::size_t worker = 0;
+  std::string result;
+  std::exception_ptr exception;
+};
+
+/// Runs one process's workers as threads of the calling process, and waits for them.
+std::vector<WorkerOutcome> run_threads(const Run& run, std::size_t process);
+
+/// Forks the processes, watches them, and hands their results to the job.
+void run_processes(const Run& run);
+
+}  // namespace millrace::detail
