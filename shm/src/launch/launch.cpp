@@ -45,7 +45,9 @@ void launch(const Config& config, Job& job) {
   const Topology topology = Topology::local();
   const Plan plan = millrace::plan(topology, config.placement, config.workers, config.processes);
   for (const std::string& warning : plan.warnings) {
-    fmt::print(stderr, "millrace: warning: {}\n", warning);
+    if (config.warnings) {
+      fmt::print(stderr, "millrace: warning: {}\n", warning);
+    }
   }
   job.prepare(plan.workers.size(), plan.processes > 1);
 

@@ -45,7 +45,7 @@ void take_seat(const Run& run, const Seat& seat) {
     site.node = seat.node;
   }
   run.group.set_site(seat.index, site);
-  if (!bound.refusal.empty() && seat.index == 0) {
+  if (!bound.refusal.empty() && seat.index == 0 && run.config.warnings) {
     fmt::print(stderr, "millrace: warning: {}\n", bound.refusal);
   }
 }

@@ -45,6 +45,8 @@ class Pool final : public BufferSource {
   /// Gives the system all spares.
   void relax();
 
+  /// The region that peers can read in place.
+  [[nodiscard]] std::span<std::byte> home() const { return options_.home; }
   [[nodiscard]] bool in_home(const std::byte* data) const {
     return data >= options_.home.data() && data < options_.home.data() + options_.home.size();
   }

@@ -22,6 +22,8 @@ struct Config {
   std::chrono::nanoseconds spin = std::chrono::microseconds(50);
   /// Each worker's budget for data in flight: from 64 KiB to 1 TiB.
   std::size_t memory_bytes = kDefaultMemoryBytes;
+  /// Whether to say on standard error what placement assumed or could not bind.
+  bool warnings = true;
   /// The command line's words that are not runtime flags, without the program's name.
   std::vector<std::string> arguments;
 
