@@ -6,8 +6,10 @@
 #include <future>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include <millrace/numa/binding.hpp>
+#include <millrace/shm/config.hpp>
 
 #include "command.hpp"
 #include "output.hpp"
@@ -21,29 +23,29 @@ struct PlannedMachine {
   std::vector<Bound> bound;  // by worker; empty for a described machine
 };
 
-// The runtime's own help is the one list of these flags.
-std::vector<Option> placement_options() {
+// The runtime's own help is the one list of its flags.
+std::vector<Option> runtime_options() {
   std::vector<Option> options;
-  for (std::string_view text = detail::placement_help(); !text.empty();) {
-    const std::string_view line = text.substr(2, text.find('\n') - 2);
-    text.remove_prefix(line.size() + 3);
-    const std::string usage(line.substr(0, line.find("  ")));
-    const std::size_t space = usage.find(' ');
-    options.push_back({usage.substr(0, space),
-                       space == std::string::npos ? "" : usage.substr(space + 1),
-                       std::string(line.substr(line.find_first_not_of(' ', usage.size())))});
+  std::istringstream help(Config::help());
+  for (std::string line; std::getline(help, line);) {
+    if (!line.starts_with("  --")) continue;
+    const std::size_t gap = line.find("  ", 2);
+    Option& option = options.emplace_back();
+    std::istringstream(line.substr(0, gap)) >> option.name >> option.value;
+    if (gap != std::string::npos) option.help = line.substr(line.find_first_not_of(' ', gap));
   }
   return options;
 }
 
-Placement placement_from(const Arguments& arguments) try {
-  Placement placement;
-  for (const Option& option : placement_options()) {
-    for (const std::string& value : arguments.all(option.name)) {
-      detail::parse_placement_flag(placement, option.name, [&] { return std::string_view(value); });
-    }
+Config runtime_config(const Arguments& arguments) try {
+  std::vector<std::string> words{"millrace"};
+  for (const Option& option : runtime_options()) {
+    if (!arguments.has(option.name)) continue;
+    words.push_back(option.name + (option.value.empty() ? "" : "=" + arguments.text(option.name)));
   }
-  return placement;
+  std::vector<const char*> argv;
+  for (const std::string& word : words) argv.push_back(word.c_str());
+  return Config::from_args(static_cast<int>(argv.size()), argv.data());
 } catch (const Error& error) {
   throw UsageError(error.what());
 }
@@ -244,14 +246,12 @@ boost::json::object machine_json(const PlannedMachine& machine) {
 }
 
 int show_topology(const Arguments& arguments) {
-  const Placement placement = placement_from(arguments);
-  const std::size_t workers = arguments.number("--workers", 0, 1, detail::max_planned_workers);
-  const std::size_t processes = arguments.number("--processes", 1, 1, detail::max_planned_workers);
+  const Config config = runtime_config(arguments);
   PlannedMachine machine{arguments.has("--input") ? Topology::from(arguments.text("--input"))
                                                   : Topology::local()};
-  machine.plan = plan(machine.topology, placement, workers, processes);
+  machine.plan = plan(machine.topology, config.placement, config.workers, config.processes);
   if (machine.topology.is_local()) {
-    machine.bound = try_seats(machine.topology, placement, machine.plan);
+    machine.bound = try_seats(machine.topology, config.placement, machine.plan);
   }
   std::vector<std::string>& warnings = machine.plan.warnings;
   for (const Bound& bound : machine.bound) {
@@ -272,10 +272,8 @@ std::vector<Option> topology_options() {
   std::vector<Option> options{
       {"--input", "FILE", "an hwloc XML file or synthetic description, instead of this machine"},
       {"--json", "", "print JSON"},
-      {"--workers", "N", "how many workers; by default one for each usable core"},
-      {"--processes", "N", "how many processes share them"},
   };
-  for (Option& option : placement_options()) options.push_back(std::move(option));
+  for (Option& option : runtime_options()) options.push_back(std::move(option));
   return options;
 }
 

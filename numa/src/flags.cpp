@@ -108,12 +108,12 @@ bool parse_placement_flag(Placement& placement, std::string_view flag,
 }
 
 std::string_view placement_help() {
-  return "  --placement HOW      compact (default), spread, none, or CPUs like 0,2,4-7\n"
-         "  --nodes LIST         use only the CPUs of these NUMA nodes\n"
-         "  --bind LEVEL         hold each worker to its core (default), node or socket\n"
-         "  --process-per LEVEL  run one process for each node or socket\n"
-         "  --huge-pages         ask for huge pages for pools and rings\n"
-         "  --strict-placement   fail if the system refuses a binding\n";
+  return "  --placement HOW        compact (default), spread, none, or CPUs like 0,2,4-7\n"
+         "  --nodes LIST           use only the CPUs of these NUMA nodes\n"
+         "  --bind LEVEL           hold each worker to its core (default), node or socket\n"
+         "  --process-per LEVEL    run one process for each node or socket\n"
+         "  --huge-pages           ask for huge pages for pools and rings\n"
+         "  --strict-placement     fail if the system refuses a binding\n";
 }
 
 }  // namespace millrace::detail
