@@ -200,7 +200,7 @@ TEST_CASE("spare buffers are capped and go back when they are not needed") {
 TEST_CASE("a schema names structure and layout") {
   CHECK(mr::detail::schema_of<Everything>().text() ==
         "{{string,i64},flat16{0:i32,8:f64},[u16],[[string]],?string,"
-        "<opaque1{}|i32|string|{string,i64}>,{string,{char,string}},opaque8{i32}}");
+        "<flat1{}|i32|string|{string,i64}>,{string,{char,string}},maybe8{4:bool,0:i32}}");
 }
 
 TEST_CASE("texts of every short length differ in hash and equality by any one byte") {

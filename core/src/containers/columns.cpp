@@ -1,3 +1,5 @@
+#include "containers/column_table.hpp"
+
 #include <millrace/containers/filler.hpp>
 
 #include <fmt/core.h>
@@ -5,9 +7,6 @@
 
 namespace millrace::detail {
 namespace {
-
-// Before each column lies the zero that starts its offsets.
-constexpr std::size_t kLeadBytes = sizeof(std::uint32_t);
 
 std::size_t next_column_offset(std::size_t end, std::size_t alignment) {
   return (end + kLeadBytes + alignment - 1) & ~(alignment - 1);

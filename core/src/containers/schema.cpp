@@ -1,12 +1,166 @@
+#include <millrace/containers/buffer.hpp>
 #include <millrace/containers/schema.hpp>
+#include <millrace/error.hpp>
+
+#include <fmt/core.h>
+#include <charconv>
 
 namespace millrace::detail {
+namespace {
+
+bool places_parts(Schema::Kind kind) {
+  return kind == Schema::Kind::flat_struct || kind == Schema::Kind::flat_optional ||
+         kind == Schema::Kind::flat_variant;
+}
+
+class SchemaParser {
+  using Kind = Schema::Kind;
+
+ public:
+  explicit SchemaParser(std::string_view text) : text_(text) {}
+
+  Schema whole() {
+    require(text_.size() <= Schema::kMaxTextBytes, "it is longer than 64 KiB");
+    Schema schema = value(0);
+    require(at_ == text_.size(), "expected its end");
+    return schema;
+  }
+
+ private:
+  void require(bool holds, std::string_view problem) const {
+    if (!holds) {
+      fail(fmt::format("bad schema at character {}: {}", at_, problem));
+    }
+  }
+
+  bool eat(std::string_view word) {
+    const bool found = text_.substr(at_).starts_with(word);
+    at_ += found ? word.size() : 0;
+    return found;
+  }
+
+  std::uint32_t number() {
+    std::uint32_t number = 0;
+    const char* first = text_.data() + at_;
+    const auto [end, error] = std::from_chars(first, text_.data() + text_.size(), number);
+    require(error == std::errc{} && number <= kMaxBufferBytes, "expected a number up to 2^31");
+    require(*first != '0' || end == first + 1, "a number starts with a zero");
+    at_ += static_cast<std::size_t>(end - first);
+    return number;
+  }
+
+  Schema value(std::size_t depth) {
+    require(depth < Schema::kMaxDepth, "it is nested more than 32 deep");
+    if (eat("string")) {
+      return {Kind::string};
+    }
+    if (eat("?")) {
+      Schema optional{Kind::optional};
+      optional.parts.push_back(value(depth + 1));
+      return optional;
+    }
+    if (eat("[")) {
+      Schema list = with_parts({Kind::list}, ",", "]", depth);
+      require(list.parts.size() == 1, "a list has one type of item");
+      return list;
+    }
+    if (const bool variant = eat("<"); variant || eat("{")) {
+      Schema schema = variant ? with_parts({Kind::variant}, "|", ">", depth)
+                              : with_parts({Kind::columns_struct}, ",", "}", depth);
+      require(!schema.parts.empty(), "expected a type");
+      require(!variant || schema.parts.size() <= Schema::kMaxAlternatives, "too many alternatives");
+      return schema;
+    }
+    for (const auto& [name, kind] : {std::pair{"flat", Kind::flat_struct},
+                                     {"array", Kind::flat_array},
+                                     {"maybe", Kind::flat_optional},
+                                     {"union", Kind::flat_variant},
+                                     {"opaque", Kind::opaque}}) {
+      if (eat(name)) {
+        return flat_compound(kind, depth);
+      }
+    }
+    return scalar();
+  }
+
+  Schema scalar() {
+    if (eat("bool")) {
+      return {Kind::boolean, 1};
+    }
+    if (eat("char")) {
+      return {Kind::character, 1};
+    }
+    const Kind kind = eat("i")   ? Kind::signed_integer
+                      : eat("u") ? Kind::unsigned_integer
+                      : eat("f") ? Kind::floating
+                                 : Kind::opaque;
+    require(kind != Kind::opaque, "expected a type");
+    const std::uint32_t bits = number();
+    require(bits >= 8 && bits <= 128 && (bits & (bits - 1)) == 0, "no number has that many bits");
+    return {kind, bits / 8};
+  }
+
+  Schema flat_compound(Kind kind, std::size_t depth) {
+    const std::uint32_t bytes = number();
+    require(bytes != 0 && eat("{"), "expected a size and '{'");
+    Schema schema = with_parts({kind, bytes}, ",", "}", depth);
+    const std::vector<Schema>& parts = schema.parts;
+    for (const Schema& part : parts) {
+      require(part.flat(), "a flat value holds one that is not flat");
+      require(!places_parts(kind) || std::uint64_t{part.offset} + part.bytes <= bytes,
+              "a field lies outside its value");
+    }
+    require(kind != Kind::flat_array || parts.size() == 1, "an array has one type of item");
+    require(kind != Kind::flat_optional || (parts.size() == 2 && parts[0].kind == Kind::boolean),
+            "a maybe holds a bool and a value");
+    require(kind != Kind::flat_variant ||
+                (parts.size() >= 2 && parts.size() <= Schema::kMaxAlternatives + 1 &&
+                 parts[0].kind == Kind::unsigned_integer && parts[0].bytes == 1),
+            "a union holds a u8 and its alternatives");
+    return schema;
+  }
+
+  Schema with_parts(Schema schema, std::string_view separator, std::string_view close,
+                    std::size_t depth) {
+    while (!eat(close)) {
+      require(schema.parts.empty() || eat(separator), "expected a separator or a closing bracket");
+      std::uint32_t offset = 0;
+      if (places_parts(schema.kind)) {
+        offset = number();
+        require(eat(":"), "expected ':'");
+      }
+      schema.parts.push_back(value(depth + 1));
+      schema.parts.back().offset = offset;
+    }
+    return schema;
+  }
+
+  std::string_view text_;
+  std::size_t at_ = 0;
+};
+
+}  // namespace
+
+Schema Schema::parse(std::string_view text) { return SchemaParser(text).whole(); }
+
+Schema with_tag(Schema opaque, [[maybe_unused]] Schema::Kind kind) {
+#ifdef __GLIBCXX__
+  if (opaque.parts.size() <= Schema::kMaxAlternatives) {
+    const bool optional = kind == Schema::Kind::flat_optional;
+    const Schema tag{optional ? Schema::Kind::boolean : Schema::Kind::unsigned_integer, 1,
+                     opaque.bytes - opaque.alignment};
+    opaque.parts.insert(opaque.parts.begin(), tag);
+    opaque.kind = kind;
+  }
+#endif
+  return opaque;
+}
 
 std::string Schema::text() const {
   std::string inner;
   for (const Schema& part : parts) {
     inner += inner.empty() ? "" : kind == Kind::variant ? "|" : ",";
-    inner += (kind == Kind::flat_struct ? std::to_string(part.offset) + ":" : "") + part.text();
+    inner += (places_parts(kind) ? std::to_string(part.offset) + ":" : "") + part.text();
   }
   const std::string size = std::to_string(bytes);
   const std::string bits = std::to_string(std::uint64_t{bytes} * 8);
@@ -25,6 +179,10 @@ std::string Schema::text() const {
       return "flat" + size + '{' + inner + '}';
     case Kind::flat_array:
       return "array" + size + '{' + inner + '}';
+    case Kind::flat_optional:
+      return "maybe" + size + '{' + inner + '}';
+    case Kind::flat_variant:
+      return "union" + size + '{' + inner + '}';
     case Kind::opaque:
       return "opaque" + size + '{' + inner + '}';
     case Kind::string:

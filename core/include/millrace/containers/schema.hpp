@@ -16,9 +16,11 @@ struct Schema {
     signed_integer,
     unsigned_integer,
     floating,
-    flat_struct,  // A part for each field.
-    flat_array,   // One part, repeated to fill `bytes`.
-    opaque,       // Bytes whose layout is not known, with the types inside if those are.
+    flat_struct,    // A part for each field.
+    flat_array,     // One part, repeated to fill `bytes`.
+    flat_optional,  // A boolean, then the value that is there if it is true.
+    flat_variant,   // A one-byte tag, then the alternatives.
+    opaque,         // Bytes whose layout is not known, with the types inside if those are.
     // In columns.
     string,
     list,
@@ -31,10 +33,24 @@ struct Schema {
   std::uint32_t bytes = 0;
   std::uint32_t offset = 0;
   std::vector<Schema> parts;
+  /// Of a flat value. It is not in the text: those who have only the text read by copying.
+  std::uint32_t alignment = 1;
+
+  static constexpr std::size_t kMaxTextBytes = std::size_t{64} << 10;
+  static constexpr std::size_t kMaxDepth = 32;
+  static constexpr std::size_t kMaxAlternatives = 254;
+
+  [[nodiscard]] bool flat() const { return kind <= Kind::opaque; }
 
   /// As in `{string,[u64],flat16{0:i32,8:f64}}`. Equal texts mean equal layouts.
   [[nodiscard]] std::string text() const;
+  /// The inverse of `text()`, for text that is not trusted. Throws `Error` with the position.
+  static Schema parse(std::string_view text);
 };
+
+/// Puts the tag of a flat optional or variant where libstdc++'s ABI has it: after the largest part.
+/// With another library the value stays opaque.
+Schema with_tag(Schema opaque, Schema::Kind kind);
 
 template <class T>
   requires(!Boxed<T>)
@@ -42,6 +58,7 @@ Schema schema_of() {
   using Kind = Schema::Kind;
   const auto with_parts = [](Kind kind) {
     Schema schema{kind, Flat<T> ? static_cast<std::uint32_t>(sizeof(T)) : 0, 0, {}};
+    schema.alignment = Flat<T> ? alignof(T) : 1;
     if constexpr (!Text<T> && !kIsSpan<T>) {
       [&]<class... Part>(Types<Part...>) {
         (schema.parts.push_back(schema_of<Part>()), ...);
@@ -68,8 +85,13 @@ Schema schema_of() {
           static_cast<std::uint32_t>(reinterpret_cast<const std::byte*>(&field) - storage);
     });
     return schema;
+  } else if constexpr (Flat<T> && (kIs<T, std::optional> || kIs<T, std::variant>)) {
+    return with_tag(with_parts(Kind::opaque),
+                    kIs<T, std::optional> ? Kind::flat_optional : Kind::flat_variant);
   } else if constexpr (Flat<T>) {
-    return with_parts(kIsArray<T> ? Kind::flat_array : Kind::opaque);
+    return with_parts(kIsArray<T>          ? Kind::flat_array
+                      : std::is_empty_v<T> ? Kind::flat_struct
+                                           : Kind::opaque);
   } else {
     return with_parts(std::same_as<T, std::string> ? Kind::string
                       : kIs<T, std::vector>        ? Kind::list
