@@ -19,6 +19,13 @@ function(bench_program name)
   target_link_libraries(bench_sources PRIVATE ${arg_LIBRARIES})
 endfunction()
 
+# A program for each of millrace's workloads, so that measuring one compiles one.
+file(GLOB workloads CONFIGURE_DEPENDS millrace/*.cpp)
+foreach(source IN LISTS workloads)
+  get_filename_component(name ${source} NAME_WE)
+  bench_program(millrace_${name} SOURCES ${source} LIBRARIES millrace::millrace)
+endforeach()
+
 bench_program(floor
   SOURCES baselines/floor/links.cpp baselines/floor/numbers.cpp baselines/floor/words.cpp)
 bench_program(single_thread SOURCES baselines/single_thread.cpp)

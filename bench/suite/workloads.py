@@ -72,7 +72,7 @@ def per_record(sizes: Mapping[str, int]) -> int:
 FLOOR = Entrant("floor")
 SINGLE_THREAD = Entrant("single-thread")
 BATCHES: Knobs = {"batch": (4096, 1024, 16384, 1 << 20)}
-OURS_BATCHED = Entrant("millrace", BATCHES)
+OURS_BATCHED = Entrant("millrace", {"batch": (4096, 1024, 16384)})
 TIMELY = Entrant("timely", fixed={"batch": 1})
 TIMELY_BATCHED = Entrant("timely", BATCHES)
 TBB = Entrant("tbb", {"batch": (4096, 16384, 65536)})
@@ -81,7 +81,7 @@ EXCHANGE = Workload(
     "exchange",
     "record",
     per_record,
-    {"records": 100_000, "warmup": 20, "rounds": 250},
+    {"records": 100_000, "warmup": 50, "rounds": 500},
     (TIMELY_BATCHED, FLOOR),
     OURS_BATCHED,
     modes=THREADS + PROCESSES,
@@ -145,7 +145,7 @@ WORKLOADS = (
         "chain",
         "record",
         per_record,
-        {"records": 100_000, "warmup": 20, "rounds": 200},
+        {"records": 100_000, "warmup": 30, "rounds": 300},
         (
             replace(TIMELY_BATCHED, fixed={"maps": "plain"}),
             Entrant("timely-in-place", BATCHES, {"maps": "in-place"}),
@@ -162,7 +162,6 @@ WORKLOADS = (
         per_record,
         {"records": 250_000, "keys": 100_000, "warmup": 4, "rounds": 20},
         (TIMELY_BATCHED, Entrant("timely-columnar", BATCHES), TBB, SINGLE_THREAD, FLOOR),
-        OURS_BATCHED,
         modes=THREADS + PROCESSES,
         scaled=("records", "keys"),
     ),
