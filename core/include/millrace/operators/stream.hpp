@@ -3,6 +3,7 @@
 
 #include <millrace/operators/exchange.hpp>
 #include <millrace/operators/generic.hpp>
+#include <millrace/operators/keyed.hpp>
 #include <millrace/operators/stateless.hpp>
 
 namespace millrace {
@@ -12,6 +13,7 @@ namespace millrace {
 template <Record T, Timestamp Time>
 class Stream : public detail::StatelessOperators<T, Time>,
                public detail::ExchangeOperators<T, Time>,
+               public detail::KeyedOperators<T, Time>,
                public detail::GenericOperators<T, Time> {
  public:
   using record_type = T;

@@ -1,0 +1,36 @@
+#include <millrace/operators/keyed.hpp>
+
+#include <fmt/core.h>
+
+namespace millrace::detail {
+
+void fail_state_too_large(std::string_view limit) {
+  fail(
+      fmt::format("a keyed operator's state is past its limit of {} on one worker: use more "
+                  "workers, or smaller epochs or windows",
+                  limit));
+}
+
+void grow_column(Vec<std::byte>& memory, Cursor& column, std::size_t bytes) {
+  // Zeros come first, for a column of offsets to start from. A short text is written as 16 bytes.
+  constexpr std::size_t kMargins = kCacheLineBytes + kShortTextBytes;
+  constexpr std::size_t kMostBytes = (std::size_t{1} << 32) - kMargins;
+  const auto used = static_cast<std::size_t>(column.at - column.begin);
+  if (used + bytes >= kMostBytes) {
+    fail_state_too_large("4 GiB for one field");
+  }
+  memory.resize(std::bit_ceil(used + bytes + kMargins + 1));
+  column.begin = memory.data() + kCacheLineBytes;
+  column.at = column.begin + used;
+  column.end = memory.data() + memory.size() - kShortTextBytes;
+}
+
+std::size_t PackedKeys<std::string>::append(const char* data, std::size_t size) {
+  if (used + size > bytes.size()) {
+    bytes.resize(std::bit_ceil(used + size));
+  }
+  std::memcpy(&bytes[used], data, size);
+  return std::exchange(used, used + size);
+}
+
+}  // namespace millrace::detail
