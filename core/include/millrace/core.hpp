@@ -3,5 +3,6 @@
 
 #include <millrace/containers/builder.hpp>
 #include <millrace/containers/hash.hpp>
+#include <millrace/containers/worker_allocator.hpp>
 #include <millrace/fabric/local_fabric.hpp>
 #include <millrace/operators/scope.hpp>

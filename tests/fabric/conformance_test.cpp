@@ -1,0 +1,32 @@
+#include "support/conformance.hpp"
+#include "support/groups.hpp"
+
+namespace conformance_test {
+
+TEST_CASE("the local fabric conforms") {
+  for (const auto& check : conformance::kChecks) {
+    INFO(check.name);
+    mr::LocalFabric fabric;
+    CHECK_NOTHROW(check.run(fabric));
+  }
+}
+
+TEST_CASE("the shared-memory fabric conforms") {
+  const mr::Config config = support::each_group();
+  for (const auto& check : conformance::kChecks) {
+    INFO(check.name);
+    CHECK_NOTHROW(mr::execute(config, check.run));
+  }
+}
+
+TEST_CASE("the shared-memory fabric conforms with doorbell marks and dry pools") {
+  mr::Config config = support::group(6, GENERATE(1, 3));
+  config.memory_bytes = 64 << 10;
+  config.spin = {};
+  for (const auto& check : conformance::kChecks) {
+    INFO(check.name);
+    CHECK_NOTHROW(mr::execute(config, check.run));
+  }
+}
+
+}  // namespace conformance_test

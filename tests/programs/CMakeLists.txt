@@ -1,0 +1,6 @@
+if(MILLRACE_EXAMPLES)
+  millrace_tests()
+  get_property(examples GLOBAL PROPERTY millrace_examples)
+  add_dependencies(test_programs ${examples})
+  target_compile_definitions(test_programs PRIVATE MILLRACE_BIN="$<TARGET_FILE_DIR:columnar>")
+endif()
