@@ -23,7 +23,8 @@ endfunction()
 file(GLOB workloads CONFIGURE_DEPENDS millrace/*.cpp)
 foreach(source IN LISTS workloads)
   get_filename_component(name ${source} NAME_WE)
-  bench_program(millrace_${name} SOURCES ${source} LIBRARIES millrace::millrace)
+  bench_program(millrace_${name}
+    SOURCES ${source} LIBRARIES millrace::millrace millrace::allocations)
 endforeach()
 
 bench_program(floor

@@ -1,6 +1,7 @@
 // Starts millrace's workers for a benchmark, and counts what they allocate while timed.
 #pragma once
 
+#include <millrace/allocations.hpp>
 #include <millrace/millrace.hpp>
 
 #include "data.hpp"
@@ -9,7 +10,14 @@ namespace bench {
 
 namespace mr = millrace;
 
-using CountingWatch = Stopwatch;
+/// A stopwatch that also counts its thread's calls to the allocator.
+class CountingWatch : public Stopwatch {
+ public:
+  Report stop() const { return {.ns = ns(), .allocations = counter_.counts().calls()}; }
+
+ private:
+  mr::AllocationCounter counter_;
+};
 
 /// Runs `body(Worker&)` or `body(Fabric&)` on spinning workers, and prints their reports.
 template <class Layer = mr::Worker>
