@@ -8,11 +8,12 @@ target_include_directories(cli_json SYSTEM PUBLIC ${MILLRACE_BOOST_INCLUDE_DIR})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/json/library.cpp)
-add_executable(millrace ${sources})
-millrace_warnings(millrace)
-target_link_libraries(millrace PRIVATE millrace::numa $<TARGET_NAME_IF_EXISTS:millrace::millrace>)
+millrace_program(millrace ${sources})
 target_link_libraries(millrace PRIVATE cli_json CLI11::CLI11 fmt::fmt)
 target_include_directories(millrace PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(millrace PRIVATE MILLRACE_CLI_VERSION="${PROJECT_VERSION}")
+# What these loops measure must not depend on the build type.
+set_source_files_properties(numa_bench/kernels.cpp numa_bench/cores.cpp
+  PROPERTIES COMPILE_OPTIONS -O2)
 # CLI11 takes far longer to optimise than it will ever run.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

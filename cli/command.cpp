@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
+
+#include <millrace/shm/config.hpp>
 
 #include "output.hpp"
 
@@ -55,23 +56,15 @@ std::uint64_t Arguments::bytes(std::string_view name, std::uint64_t otherwise, s
 
 std::uint64_t parse_size(std::string_view option, std::string_view text, std::uint64_t least,
                          std::uint64_t most) {
-  std::uint64_t count = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, count);
-  std::string unit(stop, end);
-  for (char& letter : unit) {
-    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  std::uint64_t bytes = 0;
+  try {
+    bytes = detail::parse_size(option, text);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
   }
-  int shift = 0;
-  for (const std::string prefix : {"", "K", "M", "G", "T"}) {
-    const bool known = unit == prefix || unit == prefix + "B" || unit == prefix + "IB";
-    if (known && error == std::errc() && count <= most >> shift && count << shift >= least) {
-      return count << shift;
-    }
-    shift += 10;
-  }
-  throw UsageError(fmt::format("{} takes a size from {} to {}, written like 64K or 2G, not '{}'",
-                               option, size_text(least), size_text(most), text));
+  if (bytes >= least && bytes <= most) return bytes;
+  throw UsageError(fmt::format("{} takes a size from {} to {}, not '{}'", option, size_text(least),
+                               size_text(most), text));
 }
 
 Registration::Registration(Command command) {

@@ -17,9 +17,10 @@ std::vector<int> parse_index_list(std::string_view flag, std::string_view text) 
   };
   const auto number = [&](std::string_view digits) {
     int value = -1;
-    const char* end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, value);
-    if (error != std::errc() || stop != end || value < 0 || value >= limit) refuse();
+    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || stop != digits.data() + digits.size() || value < 0 ||
+        value >= limit)
+      refuse();
     return value;
   };
   std::vector<int> indices;

@@ -1,5 +1,7 @@
 if(MILLRACE_CLI)
-  millrace_tests(cli_json Threads::Threads)
+  millrace_tests(cli_json millrace::numa)
+  target_sources(test_cli PRIVATE ${PROJECT_SOURCE_DIR}/cli/numa_bench/sampling.cpp)
+  target_include_directories(test_cli PRIVATE ${PROJECT_SOURCE_DIR}/cli)
   add_dependencies(test_cli millrace)
   target_compile_definitions(test_cli PRIVATE MILLRACE_COMMAND="$<TARGET_FILE:millrace>")
 endif()

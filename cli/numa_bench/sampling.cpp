@@ -1,0 +1,51 @@
+#include "numa_bench/sampling.hpp"
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <set>
+
+namespace millrace::cli::numa_bench {
+
+std::vector<CpuPair> pair_of_each_class(const std::vector<Cpu>& cpus) {
+  std::map<Distance, CpuPair> first;
+  for (std::size_t a = 0; a < cpus.size(); ++a) {
+    for (std::size_t b = a + 1; b < cpus.size(); ++b) {
+      first.try_emplace(detail::distance_between(cpus[a], cpus[b]), cpus[a], cpus[b]);
+    }
+  }
+  std::vector<CpuPair> pairs;
+  for (const auto& entry : first) pairs.push_back(entry.second);
+  return pairs;
+}
+
+std::vector<Cpu> sample_cpus(const std::vector<Cpu>& cpus, std::size_t limit) {
+  std::map<int, std::size_t> seen_in_cache;
+  std::map<std::size_t, std::vector<int>> rounds;
+  for (const Cpu& cpu : cpus) rounds[seen_in_cache[cpu.cache]++].push_back(cpu.id);
+  std::set<int> chosen;
+  for (const auto& [round, ids] : rounds) {
+    if (round > 0 && chosen.size() + ids.size() > limit) break;
+    const std::size_t step = (ids.size() + limit - 1) / limit;
+    for (std::size_t i = 0; i < ids.size(); i += step) chosen.insert(ids[i]);
+  }
+  for (const auto& [a, b] : pair_of_each_class(cpus)) chosen.insert({a.id, b.id});
+  std::vector<Cpu> sample = cpus;
+  std::erase_if(sample, [&](const Cpu& cpu) { return !chosen.contains(cpu.id); });
+  return sample;
+}
+
+std::vector<CpuPair> all_pairs_among(const std::vector<Cpu>& cpus) {
+  std::vector<CpuPair> pairs = pair_of_each_class(cpus);
+  std::set<std::pair<int, int>> leading;
+  for (const auto& [a, b] : pairs) leading.emplace(a.id, b.id);
+  for (std::size_t a = 0; a < cpus.size(); ++a) {
+    for (std::size_t b = a + 1; b < cpus.size(); ++b) {
+      if (!leading.contains({cpus[a].id, cpus[b].id})) pairs.emplace_back(cpus[a], cpus[b]);
+    }
+  }
+  std::shuffle(pairs.begin() + std::ssize(leading), pairs.end(), std::minstd_rand());
+  return pairs;
+}
+
+}  // namespace millrace::cli::numa_bench
