@@ -98,9 +98,10 @@ def read(files: list[Path]) -> Rows:
             if not line.strip():
                 continue
             try:
-                result = json.loads(line)
-                rows([result]), cells(result, [])
-            except (ValueError, LookupError, TypeError):
+                # `int` refuses NaN and Infinity, and a line that renders has what it needs.
+                result = json.loads(line, parse_constant=int)
+                markdown(rows([result]), Path())
+            except (ValueError, LookupError, TypeError, AttributeError, ZeroDivisionError):
                 raise ValueError(f"{file}:{number} is not a line of ./dev bench --json") from None
             results.append(result)
     if not results:
