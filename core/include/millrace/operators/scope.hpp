@@ -3,7 +3,7 @@
 
 #include <millrace/operators/feeder.hpp>
 #include <millrace/operators/input.hpp>
-#include <millrace/operators/stream.hpp>
+#include <millrace/operators/sources.hpp>
 
 namespace millrace {
 
@@ -37,7 +37,7 @@ class Feedback {
 /// A part of a dataflow whose streams share one type of time. It is a handle for building the
 /// graph, valid only while that is built.
 template <Timestamp Time>
-class Scope {
+class Scope : public detail::SourceOperators<Time> {
  public:
   using time_type = Time;
 
