@@ -73,9 +73,13 @@ bool Dataflow::schedule(Activations& activations) {
     };
     activations.for_each(prepare, [this](Activations& child) {
       Operator& next = *operators_[child.index()];
-      if (running() && next.logic && !next.run()) {
-        next.dismantle();
-        --unfinished_operators_;
+      if (running() && next.logic) {
+        next.take_turn([this, &next] {
+          if (!next.run()) {
+            next.dismantle();
+            --unfinished_operators_;
+          }
+        });
       }
     });
   });
@@ -128,6 +132,9 @@ void Dataflow::frontier_moved(const Watcher& watcher) {
     for (const ProbeState::Tap& tap : probe->taps) {
       tap.frontier.for_each(
           *probe->domain, [&](const Word* time) { probe->frontier.insert(*probe->domain, time); });
+    }
+    if (observed()) [[unlikely]] {
+      announce_probe(moved.location);
     }
   }
 }

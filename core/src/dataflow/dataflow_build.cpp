@@ -19,7 +19,10 @@ class Dataflow::Runner final : public Tasklet {
 };
 
 Dataflow::Dataflow(Worker& worker, const Name& name, const TimeDomain& domain)
-    : worker_(&worker), fabric_(&worker.fabric()), channel_(fabric_->open_channel()) {
+    : worker_(&worker),
+      fabric_(&worker.fabric()),
+      vitals_(worker.vitals_),
+      channel_(fabric_->open_channel()) {
   graph.scopes.push_back({name.text, 0, domain.name});
 }
 
@@ -51,8 +54,8 @@ void Dataflow::add_path(Location from, Location to, std::unique_ptr<TimeMap> map
 
 Operator& Dataflow::add_operator(NodeId node) {
   const auto index = static_cast<std::uint32_t>(operators_.size());
-  return *operators_.emplace_back(
-      std::make_unique<Operator>(*this, node, worker_->activator({tasklet_, index})));
+  return *operators_.emplace_back(std::make_unique<Operator>(
+      *this, node, worker_->activator({tasklet_, index}), *vitals_, worker_->operators_built_++));
 }
 
 Edge& Dataflow::add_edge(Operator& consumer, Location location) {
@@ -141,6 +144,7 @@ void Dataflow::seal() {
   }
   unfinished_operators_ = operators_.size();
   state_ = State::running;
+  announce_start();
   propagate();
   for (const Watcher& watcher : watchers_) {
     frontier_moved(watcher);  // Also those that nothing can ever reach.
@@ -192,6 +196,7 @@ void Dataflow::tear_down() {
   if (state_ <= State::running) {
     state_ = State::cancelled;
   }
+  announce_end();
   worker_->stop_listening(channel_);
   fabric_->close_channel(channel_);
   std::erase(worker_->dataflows_, this);

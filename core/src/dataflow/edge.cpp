@@ -68,6 +68,10 @@ void Edge::send(std::size_t to, const Word* time, Sealed batch) {
         {std::move(batch), {time, time + domain_->words}, static_cast<std::uint32_t>(to), cost});
     return;
   }
+  if (dataflow_->observed()) [[unlikely]] {
+    dataflow_->emit({.kind = Event::Kind::batch_sent, .records = batch.count, .peer = to},
+                    consumer_);
+  }
   std::array<Word, 1 + kMaxTimeWords> note;
   note[0] = batch.count;
   std::copy_n(time, domain_->words, &note[1]);
@@ -107,8 +111,10 @@ void Edge::on_data(const Header& header, Message& message, bool may_run) {
   item.credit = cost_of(item.batch.buffer);
   item.counted = true;
   if (may_run && consumer_->relay != nullptr && queue_.empty() && !consumer_->blocked()) {
-    retire(item);
-    dataflow_->enter([&] { consumer_->relay->push(item.time.data(), item.batch.raw()); });
+    consumer_->take_turn([this, &item] {
+      retire(item);
+      dataflow_->enter([&] { consumer_->relay->push(item.time.data(), item.batch.raw()); });
+    });
   } else {
     enqueue(std::move(item));
   }

@@ -88,14 +88,22 @@ Hold Dataflow::describe(const Tracker::Pointstamp& point, Hold::Kind kind) const
           tracker_.domain(point.location).to_string(point.time.data())};
 }
 
-std::vector<Hold> Dataflow::own_holds() const {
-  std::vector<Hold> holds;
-  for (const Tracker::Pointstamp& point : causes({})) {
-    if (const auto kind = held_here(point.location, point.time.data())) {
-      holds.emplace_back(describe(point, *kind)).worker = fabric_->index();
-    }
+void Dataflow::for_each_cause(FunctionRef<void(const Cause&)> visit) const {
+  for (Location location = 0; location < tracker_.size(); ++location) {
+    const TimeDomain& domain = tracker_.domain(location);
+    tracker_.counts(location).for_each(domain, [&](const Word* time, std::int64_t count) {
+      if (count > 0 && tracker_.frontier(location).contains(domain, time)) {
+        const Operator& holder = operator_at(location);
+        const bool at_input = std::ranges::count(holder.inputs, location, &Edge::location) != 0;
+        const auto kind = held_here(location, time);
+        ShortText text;
+        domain.write_text(time, text);
+        visit({holder, kind.value_or(at_input ? Hold::Kind::messages : Hold::Kind::capability),
+               kind.has_value(), text.view()});
+      }
+      return count <= 0 || !domain.total;
+    });
   }
-  return holds;
 }
 
 // A question is its number and then each cause's location and time.

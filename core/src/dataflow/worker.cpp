@@ -21,6 +21,7 @@ void detail::check_memory_budget(std::size_t bytes) {
 Worker::Worker(Fabric& fabric, const WorkerOptions& options)
     : Scheduler(fabric), options_(options) {
   detail::check_memory_budget(options.memory_bytes);
+  attach_monitor();
 }
 
 Worker::~Worker() noexcept(false) {

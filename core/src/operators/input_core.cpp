@@ -74,7 +74,12 @@ void InputCore::ship(const Word* time, const RawBatch& batch) {
   unstepped_bytes_ += batch.bytes;
   const bool path_is_free = std::exchange(path_is_free_, false) || !flow_->entered();
   if (path_is_free && stash_.empty()) [[likely]] {
-    flow_->enter([&] { output_->readers.push(time, batch); });
+    flow_->enter([&] {
+      output_->owner().take_turn([output = output_, time, &batch] {
+        output->owner().records_fed += batch.count;
+        output->readers.push(time, batch);
+      });
+    });
     return;
   }
   if (batch.block != nullptr) {
@@ -92,6 +97,7 @@ void InputCore::drain_stash() {
   // What is sent meanwhile waits for the next run.
   for (Fifo<Stashed> waiting = std::move(stash_); !waiting.empty();) {
     const Stashed next = waiting.pop();
+    output_->owner().records_fed += next.batch.count;
     output_->readers.push(next.time.data(), next.batch.raw());
     output_->update(next.time.data(), -1);
   }

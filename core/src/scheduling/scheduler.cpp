@@ -234,6 +234,8 @@ bool Scheduler::step() {
     std::rethrow_exception(std::exchange(deferred_error_, nullptr));
   }
   const detail::FlagGuard guard(stepping_);
+  detail::Vitals& vitals = *vitals_;
+  const detail::Doing doing(vitals, detail::Vitals::kStepping);
   State& state = *state_;
   const auto to_listener = [this](const Header& header, Message& message) {
     dispatch(header, message);
@@ -266,6 +268,9 @@ bool Scheduler::step() {
   if (++state.steps % kStepsPerClockLook == 0) {
     trim_now_and_then();
   }
+  if (vitals.asked.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    on_cue_(Cue::asked);
+  }
   return any_active || received != 0;
 }
 
@@ -285,7 +290,15 @@ Fabric::Wakeup Scheduler::sleep(Clock::time_point deadline) {
   const bool trims = has_spares && state.next_trim < deadline;
   const bool outside = std::any_of(state.remotes.begin(), state.remotes.end(),
                                    [](const RemoteEntry& entry) { return entry.target.live(); });
-  return fabric_.wait({trims ? state.next_trim : deadline, !outside});
+  const Fabric::Wait terms{trims ? state.next_trim : deadline, !outside};
+  const detail::Doing doing(*vitals_, detail::Vitals::kWaiting);
+  if (vitals_->observed == 0) [[likely]] {
+    return fabric_.wait(terms);
+  }
+  on_cue_(Cue::wait_started);
+  const Fabric::Wakeup wakeup = fabric_.wait(terms);
+  on_cue_(Cue::wait_ended);
+  return wakeup;
 }
 
 Scheduler::Outcome Scheduler::drive(FunctionRef<bool()> done, Clock::time_point deadline) {

@@ -90,6 +90,14 @@ Config Config::from_args(int argc, const char* const* argv) {
       config.spin = detail::parse_duration(flag, value());
     } else if (flag == "--memory") {
       config.memory_bytes = detail::parse_size(flag, value());
+    } else if (flag == "--trace" || flag == "--graph") {
+      if (((flag == "--trace" ? config.trace : config.graph) = value()).empty()) {
+        detail::fail(fmt::format("{} needs the name of a file", flag));
+      }
+    } else if (flag == "--trace-limit") {
+      config.trace_limit_bytes = detail::parse_size(flag, value());
+    } else if (flag == "--no-status") {
+      config.status = false;
     } else if (!detail::parse_placement_flag(config.placement, flag, value)) {
       config.arguments.emplace_back(word);
       continue;
@@ -107,6 +115,10 @@ std::string Config::help() {
       "  --processes P          share them among P processes (default: 1, so threads)\n"
       "  --memory SIZE          each worker's budget for data in flight (default: 64M)\n"
       "  --spin TIME            how long an idle worker polls before it sleeps (default: 50us)\n"
+      "  --trace FILE           write a timeline that Perfetto opens\n"
+      "  --trace-limit SIZE     stop tracing at this size (default: 512M)\n"
+      "  --graph FILE           write the dataflows for Graphviz\n"
+      "  --no-status            create no status segment, and so hide from millrace top\n"
       "{}",
       detail::placement_help());
 }

@@ -2,6 +2,7 @@
 // runs the operators and trades progress with the other copies. It belongs to its worker's thread.
 #pragma once
 
+#include <millrace/dataflow/events.hpp>
 #include <millrace/dataflow/explanation.hpp>
 #include <millrace/dataflow/operator.hpp>
 #include <millrace/progress/change_batch.hpp>
@@ -28,6 +29,9 @@ struct ProbeState {
 /// What a message of a dataflow's channel is; the rest of its tag is an edge.
 enum class Signal : std::uint8_t { data, credit, progress, hello, graph, cancel, question, answer };
 inline constexpr unsigned kSignalBits = 3;
+
+/// As in "[(2, 1), (3, 0)]".
+void write_frontier(const TimeDomain& domain, const TimeAntichain& frontier, ShortText& text);
 
 class Dataflow : public std::enable_shared_from_this<Dataflow> {
  public:
@@ -94,8 +98,19 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   void ask(std::span<const Location> targets);
   [[nodiscard]] bool all_answered() const;
   void report(Explanation& explanation) const;
-  /// What this worker itself holds among the causes of its frontiers, without asking the others.
-  [[nodiscard]] std::vector<Hold> own_holds() const;
+
+  /// A cause of a frontier, as one worker sees it without asking the others.
+  struct Cause {
+    const Operator& holder;
+    Hold::Kind kind;
+    bool here;  // This worker has it. Otherwise another has, or it is on its way.
+    std::string_view time;
+  };
+  /// It allocates nothing.
+  void for_each_cause(FunctionRef<void(const Cause&)> visit) const;
+
+  [[nodiscard]] bool observed() const { return vitals_->observed != 0; }
+  void emit(Event event, const Operator* about = nullptr) const;
 
   Graph graph;
 
@@ -131,15 +146,20 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   [[nodiscard]] Hold describe(const Tracker::Pointstamp& point, Hold::Kind kind) const;
   void stop(State state);
   void tear_down();
+  void announce_start();
+  void announce_end();
+  void announce_probe(Location location) const;
 
   Worker* worker_;
   Fabric* fabric_;
+  Vitals* vitals_;
   std::uint32_t channel_;
   std::uint32_t tasklet_ = 0;
   Activator activator_;
   State state_ = State::building;
   bool scheduled_ = false;  // `schedule` is on the stack, and will harvest.
   bool entered_ = false;
+  bool announced_ = false;
   std::string failure_;
   bool failed_here_ = false;
 

@@ -41,6 +41,13 @@ class Edge {
   [[nodiscard]] bool empty() const { return queue_.empty(); }
   [[nodiscard]] const Fifo<Queued>& queue() const { return queue_; }
 
+  /// Whether other workers send to it.
+  [[nodiscard]] bool remote() const { return !owed_.empty(); }
+  /// What this worker has sent beyond its credit.
+  [[nodiscard]] std::size_t bytes_over_credit() const {
+    return in_flight_bytes > limit() ? in_flight_bytes - limit() : 0;
+  }
+
   /// Lets other workers send to it.
   void accept_remote();
   /// A batch that is on loan, in a form that can be queued or sent.

@@ -4,6 +4,7 @@
 #include <millrace/dataflow/edge.hpp>
 #include <millrace/dataflow/graph.hpp>
 #include <millrace/scheduling/activator.hpp>
+#include <millrace/scheduling/vitals.hpp>
 
 namespace millrace::detail {
 
@@ -66,18 +67,36 @@ class Logic {
 
 class Operator {
  public:
-  Operator(Dataflow& flow, NodeId id, Activator own)
-      : dataflow(flow), node(id), activator(std::move(own)) {}
+  Operator(Dataflow& flow, NodeId id, Activator own, Vitals& vitals, std::uint64_t number)
+      : dataflow(flow),
+        node(id),
+        activator(std::move(own)),
+        vitals_(&vitals),
+        activity_(Vitals::kFirstOperator + number) {}
   ~Operator() { dismantle(); }
 
   /// One activation. Returns false once the operator has finished.
   bool run();
+  /// Runs `code` in this operator's name, for `top` and for events.
+  template <class Code>
+  void take_turn(Code code) {
+    const Doing doing(*vitals_, activity_);
+    if (vitals_->observed == 0) [[likely]] {
+      code();
+    } else {
+      Code copy = code;  // Only this one needs an address.
+      take_observed_turn(copy);
+    }
+  }
   /// Destroys the user's state and the inlined operators that only this one feeds.
   void dismantle();
 
   [[nodiscard]] bool blocked() const { return edges_over_credit != 0; }
   [[nodiscard]] bool holds_capability() const;
   [[nodiscard]] std::string label() const;
+  /// Counts all operators that its worker has built, so it is the same on every worker.
+  [[nodiscard]] std::uint64_t number() const { return activity_ - Vitals::kFirstOperator; }
+  [[nodiscard]] std::uint64_t records_taken() const;
 
   Dataflow& dataflow;
   NodeId node;
@@ -94,6 +113,13 @@ class Operator {
   std::uint64_t activation = 0;  // Odd while it runs.
   bool pulled = false;           // In this activation.
   bool waits_for_outside = false;
+  std::uint64_t records_fed = 0;  // By the program, if it is an input.
+
+ private:
+  void take_observed_turn(FunctionRef<void()> code);
+
+  Vitals* vitals_;
+  std::uint64_t activity_;
 };
 
 }  // namespace millrace::detail

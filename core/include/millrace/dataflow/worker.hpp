@@ -1,6 +1,7 @@
 // Layer 3: a worker that builds dataflows and runs them. It belongs to one thread.
 #pragma once
 
+#include <millrace/dataflow/events.hpp>
 #include <millrace/dataflow/flow.hpp>
 #include <millrace/dataflow/probe.hpp>
 #include <millrace/dataflow/wiring.hpp>
@@ -19,6 +20,8 @@ struct WorkerOptions {
   /// The budget for data in flight: from 64 KiB to 1 TiB. It is shared among the queues of the
   /// worker's dataflows, each of which gets at least 64 KiB.
   std::size_t memory_bytes = kDefaultMemoryBytes;
+  /// Set by `execute`, for `millrace top`, `--trace` and `--graph`.
+  detail::Monitor* monitor = nullptr;
 };
 
 /// One of the workers that run the same dataflows, each on its share of the records.
@@ -65,6 +68,9 @@ class Worker : public Scheduler {
     return explain(probe.state_.get(), patience);
   }
 
+  /// Calls `listener` with each of this worker's events for as long as the result exists.
+  Observation observe(EventListener listener);
+
   /// This worker's CPU and node, if it is bound to them.
   [[nodiscard]] Site site() const { return fabric().site(index()); }
   /// The relative cost of reading that worker's memory from this one; 10 is local.
@@ -84,10 +90,14 @@ class Worker : public Scheduler {
   Explanation explain(const detail::ProbeState* probe, Clock::duration patience);
   [[noreturn]] void fail_stalled(const detail::ProbeState* probe);
   void count_edges(std::ptrdiff_t change);
+  void attach_monitor();
+  void emit(Event event) noexcept;
 
   WorkerOptions options_;
   std::vector<detail::Dataflow*> dataflows_;
   std::exception_ptr peer_failure_;  // Of the last dataflow that failed elsewhere.
+  std::vector<std::weak_ptr<EventListener>> listeners_;
+  std::uint64_t operators_built_ = 0;
   std::size_t edges_ = 0;
   std::size_t credit_share_bytes_ = 0;
   int exceptions_ = std::uncaught_exceptions();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <millrace/containers/shape.hpp>
+#include <millrace/containers/short_text.hpp>
 #include <millrace/progress/timestamp.hpp>
 
 #include <array>
@@ -46,6 +47,26 @@ Time decode(const Word* words) {
   }
 }
 
+/// Like `to_string`, but it allocates only if that of a user's own time does.
+template <Timestamp Time>
+void write_time(const Time& time, ShortText& text) {
+  if constexpr (std::signed_integral<Time>) {
+    text.add_signed(time);
+  } else if constexpr (std::unsigned_integral<Time>) {
+    text.add_unsigned(time);
+  } else if constexpr (kIs<Time, std::chrono::duration>) {
+    write_time(time.count(), text);
+  } else if constexpr (kIs<Time, Product> || kIs<Time, Lexicographic>) {
+    text.add("(");
+    write_time(time.outer, text);
+    text.add(", ");
+    write_time(time.inner, text);
+    text.add(")");
+  } else {
+    text.add(millrace::to_string(time));
+  }
+}
+
 struct TimeDomain {
   std::size_t words;
   bool scalar;
@@ -55,6 +76,7 @@ struct TimeDomain {
   int (*general_compare)(const Word*, const Word*);
   void (*write_minimum)(Word*);
   std::string (*to_string)(const Word*);
+  void (*write_text)(const Word*, ShortText&);
 
   /// The partial order.
   bool less_equal(const Word* a, const Word* b) const {
@@ -82,7 +104,8 @@ inline constexpr TimeDomain kDomain{
       const auto words = encode(TimestampTraits<Time>::minimum());
       std::memcpy(to, words.data(), sizeof(words));
     },
-    [](const Word* words) { return millrace::to_string(decode<Time>(words)); }};
+    [](const Word* words) { return millrace::to_string(decode<Time>(words)); },
+    [](const Word* words, ShortText& text) { write_time(decode<Time>(words), text); }};
 
 /// What an edge of the graph does to times. Both functions return false for "no path".
 class TimeMap {

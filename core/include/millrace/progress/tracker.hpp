@@ -44,6 +44,9 @@ class Tracker {
   [[nodiscard]] const TimeAntichain& frontier(Location location) const {
     return nodes_[location].frontier;
   }
+  [[nodiscard]] const TimeCounts& counts(Location location) const {
+    return nodes_[location].counts;
+  }
   /// Whether every count is zero.
   [[nodiscard]] bool empty() const { return occupied_ == 0; }
   /// Whether each of the two can reach the other.

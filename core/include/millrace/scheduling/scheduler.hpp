@@ -4,6 +4,7 @@
 #pragma once
 
 #include <millrace/scheduling/activator.hpp>
+#include <millrace/scheduling/vitals.hpp>
 
 #include <concepts>
 #include <exception>
@@ -83,6 +84,11 @@ class Scheduler {
   /// An error that could not be thrown where it happened. The next step throws it.
   std::exception_ptr deferred_error_;
 
+  /// What the vitals have asked to be told. A subclass that lets them ask sets `on_cue_`.
+  enum class Cue : std::uint8_t { asked, wait_started, wait_ended };
+  std::function<void(Cue)> on_cue_;
+  detail::Vitals* vitals_ = &own_vitals_;
+
  private:
   friend class Activator;
   struct State;
@@ -100,6 +106,7 @@ class Scheduler {
   Activations root_{nullptr, 0};
   std::unique_ptr<State> state_;
   bool stepping_ = false;
+  detail::Vitals own_vitals_;
 };
 
 }  // namespace millrace

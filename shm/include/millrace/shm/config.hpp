@@ -24,6 +24,14 @@ struct Config {
   std::size_t memory_bytes = kDefaultMemoryBytes;
   /// Whether to say on standard error what placement assumed or could not bind.
   bool warnings = true;
+  /// A file for a timeline that Perfetto opens; empty for none.
+  std::string trace;
+  /// Tracing stops when the file has reached this size: at least 1 MiB.
+  std::size_t trace_limit_bytes = std::size_t{512} << 20;
+  /// A file for the dataflows' graphs, in Graphviz's language; empty for none.
+  std::string graph;
+  /// Whether the group has a status segment, through which `millrace top` sees it.
+  bool status = true;
   /// The command line's words that are not runtime flags, without the program's name.
   std::vector<std::string> arguments;
 
