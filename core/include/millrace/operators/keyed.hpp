@@ -2,18 +2,31 @@
 // belong together, and the last step says what to compute: `words.by_key().running().count()`.
 #pragma once
 
-#include <millrace/operators/keyed/aggregate.hpp>
+#include <millrace/operators/keyed/join.hpp>
+#include <millrace/operators/keyed/sessions.hpp>
+#include <millrace/operators/keyed/state_machine.hpp>
+#include <millrace/operators/keyed/top.hpp>
+#include <millrace/operators/stateless.hpp>
 
 namespace millrace {
 namespace detail {
 template <class T, class Time>
 class KeyedOperators;
-}
+
+/// Throws unless `k` is from 1 to 2^20.
+void check_top_k(std::size_t k);
+/// Throws unless `gap` is positive.
+void check_session_gap(Ticks gap);
+/// Throws unless the two sides of a join have the same windows.
+void check_same_windows(const WindowGrid& left, const WindowGrid& right);
+
+}  // namespace detail
 
 /// A stream with a key for each record, from `Stream::by_key`. It is a handle for building a graph.
 ///
-/// Its operators bring equal keys to one worker. They treat each time on its own, unless `running`
-/// came first, and send a result when its time is complete. The functions given to them are copied.
+/// Its operators bring equal keys to one worker, and send a result when its time is complete. They
+/// treat each time on its own, unless `running` or a kind of window came first. With windows, a
+/// result is a `Windowed` in place of a pair. The functions given to them may be copied.
 template <Record T, Timestamp Time, class KeyOf, class Extent = detail::EachTime>
 class Keyed {
  public:
@@ -26,6 +39,33 @@ class Keyed {
                   "running() needs totally ordered times, and a Product is not: leave it out to "
                   "work on each time, or use a Lexicographic scope");
     return over(detail::Running{});
+  }
+
+  /// Makes the next operator cover windows of `size` that follow each other, from time zero.
+  ///
+  /// A record's place is `event_time(record)`, or else the time that it is sent at. An event time
+  /// before that is an error; `Stream::watermark` sets such records aside.
+  template <class F = detail::SendingTime>
+  [[nodiscard]] auto tumbling(detail::Length<Time> size, F event_time = {}) const {
+    return sliding(size, size, std::move(event_time));
+  }
+
+  /// The same for windows of `size` that start every `slide`. A time may be in at most 4,096.
+  template <class F = detail::SendingTime>
+  [[nodiscard]] auto sliding(detail::Length<Time> size, detail::Length<Time> slide,
+                             F event_time = {}) const {
+    check_window_types<F>();
+    return over(detail::Sliding<Time, F>{{detail::ticks<Time>(size), detail::ticks<Time>(slide)},
+                                         std::move(event_time)});
+  }
+
+  /// The same for sessions: runs of a key's records that are less than `gap` apart. A session's
+  /// window starts at its first record, and ends `gap` after its last.
+  template <class F = detail::SendingTime>
+  [[nodiscard]] auto sessions(detail::Length<Time> gap, F event_time = {}) const {
+    check_window_types<F>();
+    detail::check_session_gap(detail::ticks<Time>(gap));
+    return over(detail::SessionWindows<Time, F>{detail::ticks<Time>(gap), std::move(event_time)});
   }
 
   /// A pair of each key and its number of records, as `std::uint64_t`.
@@ -56,9 +96,89 @@ class Keyed {
                                             std::move(value), std::move(combine)));
   }
 
-  /// Each key once. After `running`, that is at the first time that it occurs.
+  /// Each key once. After `running`, that is at the first time that it occurs. With windows, a
+  /// pair of the key and each `Window` that it occurs in.
   auto distinct(detail::Where where = detail::Where::current()) const {
-    return aggregate({"Distinct", where}, detail::PresenceFold{}).map(detail::FirstOfPair{}, where);
+    const auto present = aggregate({"Distinct", where}, detail::PresenceFold{});
+    if constexpr (std::same_as<Extent, detail::EachTime> || std::same_as<Extent, detail::Running>) {
+      return Stream<key_type, Time>(present.map(detail::FirstOfPair{}, where));
+    } else {
+      const auto without_value = [](const auto& windowed) {
+        const auto& [key, window, value] = windowed;
+        return std::pair(key, window);
+      };
+      return Stream<std::pair<key_type, Window<Time>>, Time>(present.map(without_value, where));
+    }
+  }
+
+  /// A pair of each key and a `std::vector` of its `k` records with the highest `score(record)`,
+  /// highest first. Of equal scores, the lesser record comes first. `k` is from 1 to 2^20.
+  template <class ScoreOf>
+  auto top_k(std::size_t k, ScoreOf score, detail::Where where = detail::Where::current()) const {
+    static_assert(RecordFunction<ScoreOf, T>,
+                  "top_k's function takes one record, as View<T> or auto, and returns its score");
+    static_assert(!detail::Boxed<std::tuple<key_type, ResultOf<ScoreOf, T>, T>>,
+                  "top_k needs keys, scores and records made of numbers, strings, vectors, "
+                  "tuples and plain structs");
+    detail::check_top_k(k);
+    return aggregate({"TopK", where}, detail::TopFold<T, ScoreOf>(k, std::move(score)));
+  }
+
+  /// `combine(left, right)` for each record of this stream and each of `other` with an equal key.
+  ///
+  /// Both sides must be alike: per time, `running`, or with the same tumbling or sliding windows.
+  /// A running join sends a match at the later of its two times, and keeps all records for as long
+  /// as the other side is open. A windowed one sends it at the last time of each window they share.
+  template <class U, class OtherKeyOf, class OtherExtent, class Combine>
+  auto join(const Keyed<U, Time, OtherKeyOf, OtherExtent>& other, Combine combine,
+            detail::Where where = detail::Where::current()) const {
+    constexpr bool kWindows =
+        detail::kIs<Extent, detail::Sliding> && detail::kIs<OtherExtent, detail::Sliding>;
+    static_assert(kWindows || (std::same_as<Extent, OtherExtent> && std::is_empty_v<Extent>),
+                  "both sides of a join must be per time, running, or in tumbling or sliding "
+                  "windows");
+    static_assert(std::same_as<key_type, ResultOf<OtherKeyOf, U>>,
+                  "both sides of a join must have the same type of key");
+    static_assert(std::invocable<Combine&, detail::Argument<T>, detail::Argument<U>>,
+                  "join's function takes a record of each side, as View<T> or auto");
+    using Out = Owned<std::invoke_result_t<Combine&, detail::Argument<T>, detail::Argument<U>>>;
+    static_assert(Record<Out>, "join's function must return a record");
+    if constexpr (kWindows) {
+      detail::check_same_windows(core_.extent.grid, other.core_.extent.grid);
+    }
+    using Left = detail::JoinInput<key_type, T, KeyOf, Extent>;
+    using Right = detail::JoinInput<key_type, U, OtherKeyOf, OtherExtent>;
+    const auto left = exchanged(where);
+    return left.template binary<Out>(
+        other.exchanged(where), {"Join", where},
+        detail::Join<key_type, Time, Left, Right, Combine>{{core_.key_of, core_.extent},
+                                                           {other.core_.key_of, other.core_.extent},
+                                                           std::move(combine)},
+        Wake::while_holding);
+  }
+
+  /// Keeps a `State` for each key, and calls `on_record(context, record)` in order of time, where
+  /// `context` is a `KeyContext`. When a key's timer is due it calls `on_timer(context)`, or else
+  /// drops the key. Within one time, only records from the same worker keep their order.
+  template <std::default_initializable State, Record Out, class OnRecord,
+            class OnTimer = detail::DropKey>
+  Stream<Out, Time> state_machine(OnRecord on_record, OnTimer on_timer = {},
+                                  detail::Where where = detail::Where::current()) const {
+    using Context = KeyContext<key_type, State, Out, Time>;
+    static_assert(detail::TotallyOrderedTime<Time>,
+                  "state_machine needs totally ordered times, and a Product is not: use a "
+                  "Lexicographic scope");
+    static_assert(std::same_as<Extent, detail::EachTime>,
+                  "state_machine follows by_key directly: its state lasts until it is dropped");
+    static_assert(std::invocable<OnRecord&, Context&, detail::Argument<T>>,
+                  "state_machine's first function takes (auto& context, View<T> record)");
+    static_assert(std::invocable<OnTimer&, Context&>,
+                  "state_machine's second function takes (auto& context)");
+    return exchanged(where).template unary<Out>(
+        {"StateMachine", where},
+        detail::StateMachine<T, KeyOf, Context, OnRecord, OnTimer>(
+            core_.key_of, std::move(on_record), std::move(on_timer)),
+        Wake::while_holding);
   }
 
  private:
@@ -78,6 +198,17 @@ class Keyed {
     static_assert(std::same_as<Extent, detail::EachTime>,
                   "choose only one of running, tumbling, sliding and sessions");
     return Keyed<T, Time, KeyOf, Other>({core_.stream, core_.key_of, std::move(extent)});
+  }
+
+  template <class F>
+  static void check_window_types() {
+    static_assert(detail::LinearTime<Time>, "windows need times that are integers or durations");
+    static_assert(std::same_as<F, detail::SendingTime> || detail::EventTimeFunction<F, T, Time>,
+                  "a window's function takes one record, as View<T> or auto, and returns a time");
+  }
+
+  Stream<T, Time> exchanged(detail::Where where) const {
+    return core_.stream.exchange_by(core_.key_of, where);
   }
 
   auto aggregate(const Name& name, auto fold) const {
@@ -115,6 +246,20 @@ class KeyedOperators {
     requires std::is_member_object_pointer_v<decltype(Member)>
   [[nodiscard]] auto by_key() const {
     return by_key(FieldOf<Member>{});
+  }
+
+  /// The `k` records of each time with the highest `score(record)`, on one worker, highest first.
+  /// Of equal scores, the lesser record comes first. `k` is from 1 to 2^20.
+  template <class ScoreOf>
+  Stream<T, Time> top_k(std::size_t k, ScoreOf score, Where where = Where::current()) const {
+    const auto unpack = [](const auto& top, Emitter<T>& out) {
+      for (const auto& record : top.second) {
+        out.give(record);
+      }
+    };
+    return by_key([](const auto& /*record*/) { return 0; })
+        .top_k(k, std::move(score), where)
+        .template flat_map<T>(unpack, where);
   }
 };
 

@@ -5,6 +5,7 @@
 #include <millrace/operators/generic.hpp>
 #include <millrace/operators/keyed.hpp>
 #include <millrace/operators/stateless.hpp>
+#include <millrace/operators/watermark.hpp>
 
 namespace millrace {
 
@@ -14,6 +15,7 @@ template <Record T, Timestamp Time>
 class Stream : public detail::StatelessOperators<T, Time>,
                public detail::ExchangeOperators<T, Time>,
                public detail::KeyedOperators<T, Time>,
+               public detail::WatermarkOperators<T, Time>,
                public detail::GenericOperators<T, Time> {
  public:
   using record_type = T;

@@ -1,0 +1,156 @@
+// Session windows. Each record opens a window that lasts for the gap, and a key's windows that
+// overlap are one. Senders fold by key and by slices of time as long as the gap, since all of a
+// key's records in such a slice share a session.
+#pragma once
+
+#include <millrace/operators/keyed/timers.hpp>
+#include <millrace/operators/keyed/windows.hpp>
+
+namespace millrace::detail {
+
+/// What a sender keeps and sends for a slice: `Fold`'s state, and the times that its session
+/// covers.
+template <class Time, class Fold>
+struct SliceFold {
+  struct State {
+    Time first{};
+    Time last{};
+    typename Fold::State inner{};
+  };
+  using Partial = std::tuple<Time, Time, typename Fold::Partial>;
+
+  static auto partial(const State& state) {
+    return std::tuple<Time, Time, decltype(Fold::partial(state.inner))>(state.first, state.last,
+                                                                        Fold::partial(state.inner));
+  }
+};
+
+/// The operator that joins slices up. A key's open sessions never overlap, and each has a timer at
+/// its last time.
+template <class Key, class Time, class Fold>
+class SessionMerger {
+ public:
+  explicit SessionMerger(Fold fold) : fold_(std::move(fold)) {}
+
+  void operator()(auto& input, auto& output) {
+    if (send_complete(input, output)) {
+      for (auto& batch : input) {
+        const Capability<Time> now = output.retain(batch);
+        for (const auto& [slice, partial] : batch) {
+          const auto& [first, last, inner] = partial;
+          add(slice.first, first, last, inner, now);
+        }
+      }
+    }
+    timers_.settle();
+  }
+
+ private:
+  struct Open {
+    Time first{};
+    typename Fold::State state{};
+  };
+  using Place = std::pair<std::uint32_t, Time>;  // The key's index and the session's last time.
+  using Sessions = ArenaMap<Place, Open>;
+  using Node = typename Sessions::node_type;
+
+  void add(const auto& key, Time first, Time last, const auto& partial,
+           const Capability<Time>& now) {
+    const auto found = open_by_key_.add(key);
+    Node merged;
+    auto next = sessions_.lower_bound(Place{found.index, first});
+    while (next != sessions_.end() && next->first.first == found.index &&
+           next->second.first <= last) {
+      Node other = sessions_.extract(next++);
+      timers_.remove({other.key().second, found.index});
+      --found.value;
+      first = std::min(first, other.mapped().first);
+      last = std::max(last, other.key().second);
+      if (merged) {
+        fold_.merge(merged.mapped().state, false, Fold::partial(other.mapped().state));
+        spares_.push_back(std::move(other));
+      } else {
+        merged = std::move(other);
+      }
+    }
+    const bool fresh = !merged;
+    if (fresh) {
+      merged = spare();
+    }
+    fold_.merge(merged.mapped().state, fresh, partial);
+    merged.mapped().first = first;
+    merged.key() = {found.index, last};
+    sessions_.insert(next, std::move(merged));
+    timers_.add({last, found.index}, now);
+    ++found.value;
+  }
+
+  Node spare() {
+    if (spares_.empty()) {
+      return sessions_.extract(sessions_.try_emplace(Place{kNoIndex, Time{}}).first);
+    }
+    Node node = std::move(spares_.back());
+    spares_.pop_back();
+    return node;
+  }
+
+  bool send_complete(const auto& input, auto& output) {
+    for (Pace pace(output); !timers_.empty() && input.complete(timers_.next_time());) {
+      if (pace.pause()) {
+        return false;
+      }
+      const Time last = timers_.next_time();
+      const std::uint32_t index = timers_.pop();
+      Node node = sessions_.extract(Place{index, last});
+      auto session = output.at(timers_.capability());
+      give_fields(session, open_by_key_.key(index),
+                  Window<Time>{node.mapped().first, time_at<Time>(ticks<Time>(last) + 1)},
+                  fold_.result(node.mapped().state));
+      spares_.push_back(std::move(node));
+      if (--open_by_key_.value(index) == 0) {
+        open_by_key_.erase(index);
+      }
+    }
+    return true;
+  }
+
+  Fold fold_;
+  Table<Key, std::size_t, OwnedKeys<Key>> open_by_key_;  // An entry is erased at zero.
+  Sessions sessions_;
+  Vec<Node> spares_;
+  Timers<Time> timers_;
+};
+
+template <class Time, class EventTime>
+struct SessionWindows {
+  template <class Input, class KeyOf, class Fold>
+  auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
+    using Key = ResultOf<KeyOf, typename Input::record_type>;
+    auto read = [own = *this, of = key_of, fold](const auto& batch, auto&& table_at) mutable {
+      auto& table = table_at(batch.time());
+      for (const auto& record : batch) {
+        const Ticks event = checked_event_time(own.event_time, record, batch.time());
+        const Time first = time_at<Time>(event);
+        const Time last = time_at<Time>(event + own.gap - 1);
+        const auto& key = of(record);
+        const auto found = table.add(std::pair<decltype(key), std::uint64_t>(
+            key, static_cast<std::uint64_t>(round_down(event, own.gap))));
+        auto& slice = found.value;
+        slice.first = found.fresh ? first : std::min(slice.first, first);
+        slice.last = found.fresh ? last : std::max(slice.last, last);
+        fold.add(slice.inner, found.fresh, record);
+      }
+    };
+    const Name own{"Session" + name.text, name.where};
+    return add_partials<std::pair<Key, std::uint64_t>, SliceFold<Time, Fold>>(input, own,
+                                                                              std::move(read))
+        .exchange([](const auto& slice) { return millrace::hash(slice.first.first); }, name.where)
+        .template unary<Windowed<Key, typename Fold::Result, Time>>(
+            own, SessionMerger<Key, Time, Fold>(fold), Wake::while_holding);
+  }
+
+  Ticks gap;
+  EventTime event_time;
+};
+
+}  // namespace millrace::detail
