@@ -5,4 +5,5 @@
 #include <millrace/containers/hash.hpp>
 #include <millrace/containers/worker_allocator.hpp>
 #include <millrace/fabric/local_fabric.hpp>
+#include <millrace/operators/replay.hpp>
 #include <millrace/operators/scope.hpp>

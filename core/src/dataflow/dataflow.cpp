@@ -116,6 +116,9 @@ void Dataflow::harvest() {
 void Dataflow::propagate() {
   if (tracker_.stale()) {
     tracker_.propagate([this](std::uint32_t watcher) { frontier_moved(watchers_[watcher]); });
+    for (const Activator& watcher : doom_watchers_) {
+      watcher.activate();
+    }
   }
 }
 

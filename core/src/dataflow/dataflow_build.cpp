@@ -209,7 +209,7 @@ void Dataflow::tear_down() {
     (std::exchange(members, std::remove_reference_t<decltype(members)>()), ...);
   };
   release(unflushed_, uncounted_, watchers_, operators_, edges_, early_, inquiry_, tracker_,
-          changes_, maps_, node_of_, graph.nodes, activator_);
+          changes_, maps_, node_of_, graph.nodes, doom_watchers_, activator_);
 }
 
 void Dataflow::throw_if_stopped(bool unexpected) const {

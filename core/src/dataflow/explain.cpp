@@ -208,6 +208,11 @@ Explanation Worker::explain(const detail::ProbeState* probe, Clock::duration pat
 }
 
 void Worker::fail_stalled(const detail::ProbeState* probe) {
+  for (detail::Dataflow* dataflow : dataflows_) {
+    if (!dataflow->doom().empty()) {
+      dataflow->enter([&] { detail::fail(dataflow->doom()); });
+    }
+  }
   std::string text = explain(probe, kPatience).text();
   text.pop_back();
   detail::fail(

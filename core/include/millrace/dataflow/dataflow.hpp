@@ -91,6 +91,13 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   void close_inputs();
   /// Stops it on all workers. With a `failure`, their waits on it throw.
   void cancel(std::string_view failure = {});
+  /// Notes that an operator will fail it once other work is done. From now on a stall is reported
+  /// as `failure`, and `watcher` is activated whenever any frontier may have moved.
+  void doom(const std::string& failure, const Activator& watcher) {
+    doom_ = failure;
+    doom_watchers_.push_back(watcher);
+  }
+  [[nodiscard]] const std::string& doom() const { return doom_; }
   /// Throws if it has failed, and also if it was cancelled when that is `unexpected`.
   void throw_if_stopped(bool unexpected) const;
 
@@ -162,6 +169,8 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   bool announced_ = false;
   std::string failure_;
   bool failed_here_ = false;
+  std::string doom_;
+  Vec<Activator> doom_watchers_;
 
   Tracker tracker_;
   ChangeBatch changes_;

@@ -1,6 +1,7 @@
 // Streams: the edges of a dataflow, and through their methods its operators.
 #pragma once
 
+#include <millrace/operators/capture.hpp>
 #include <millrace/operators/exchange.hpp>
 #include <millrace/operators/generic.hpp>
 #include <millrace/operators/keyed.hpp>
@@ -13,6 +14,7 @@ namespace millrace {
 /// building a graph, valid only while that is built. It may have any number of readers.
 template <Record T, Timestamp Time>
 class Stream : public detail::StatelessOperators<T, Time>,
+               public detail::CaptureOperators<T, Time>,
                public detail::ExchangeOperators<T, Time>,
                public detail::KeyedOperators<T, Time>,
                public detail::WatermarkOperators<T, Time>,

@@ -1,0 +1,206 @@
+// Reads a capture back as a stream, on any number of workers.
+#pragma once
+
+#include <millrace/operators/scope.hpp>
+
+namespace millrace {
+namespace detail {
+
+/// Whether `frontier` has completed all that `limit` has. Its times are of `domain`: a `Time`, or
+/// the time of a nested scope, which starts with one.
+template <Timestamp Time>
+bool caught_up(const TimeAntichain& frontier, const TimeDomain& domain, Frontier<Time> limit) {
+  bool caught = true;
+  frontier.for_each(domain, [&](const Word* words) {
+    Time time;
+    std::memcpy(static_cast<void*>(&time), words, sizeof(Time));
+    caught &= !limit.complete(domain.scalar ? decode<Time>(words) : time);
+  });
+  return caught;
+}
+
+/// Fails the dataflow with a message from `faults`, but only when that stream has ended and every
+/// worker has seen all operators finish the times that are complete at `source`. Throwing at once
+/// would cancel the work on those times too.
+template <Timestamp Time>
+void fail_after_intact_times(const Stream<std::string, Time>& faults, Location source,
+                             Where where) {
+  const Scope<Time> scope = faults.scope();
+  Dataflow* flow = Access::core(scope).flow.get();
+  const bool outermost = Access::core(scope).depth == 0;
+  const auto all_caught_up = [flow, source, outermost] {
+    const Tracker& tracker = flow->tracker();
+    for (Location at = 0; at < tracker.size(); ++at) {
+      if ((outermost || &tracker.domain(at) == &tracker.domain(source)) &&
+          !caught_up(tracker.frontier(at), tracker.domain(at),
+                     Frontier<Time>(tracker.frontier(source)))) {
+        return false;
+      }
+    }
+    return true;
+  };
+
+  // The output carries nothing. Its capabilities are a barrier: each worker drops its own when it
+  // has caught up.
+  const auto fault = std::make_shared<std::string>();
+  const Stream<std::string, Time> everywhere = faults.broadcast(where);
+  OperatorBuilder<Time> builder(scope, {"ReplayCheck", where});
+  auto& input = builder.input(everywhere, Wake::never);
+  auto barrier = builder.template output<std::string>();
+  builder.build([=, &input, held = CapabilitySet<Time>(builder.capability(barrier.port)),
+                 caught = false]() mutable {
+    for (const auto& batch : input) {
+      for (const std::string_view message : batch) {
+        if (fault->empty()) {
+          *fault = message;
+          flow->doom(*fault, input.activator());
+        }
+      }
+    }
+    if (!input.frontier().empty() || held.empty()) {
+      return;
+    }
+    if (fault->empty() || caught) {
+      held.clear();
+      return;
+    }
+    held.downgrade(Frontier<Time>(flow->tracker().frontier(source)));
+    caught = all_caught_up();
+    if (caught) {
+      input.activator().activate();  // Operators with no output first get to see their frontiers.
+    }
+  });
+  barrier.stream.sink(
+      {"ReplayResult", where},
+      [fault](InputPort<std::string, Time>& ended) {
+        if (ended.frontier().empty() && !fault->empty()) {
+          fail(*fault);
+        }
+      },
+      Wake::never);
+}
+
+/// The logic of one worker's replay. A damaged part keeps its capabilities for good.
+template <class T, class Time>
+class Replayer {
+ public:
+  Replayer(std::vector<CaptureReader> readers, OperatorBuilder<Time>& builder, Pool& pool,
+           OutputPort<T, Time>& records, OutputPort<std::string, Time>& faults)
+      : pool_(&pool), records_(&records), faults_(&faults), reading_(builder.capability(faults)) {
+    const Capability<Time> first = builder.capability(records);
+    for (CaptureReader& reader : readers) {
+      reader.expect_records(schema_of<T>());
+      reader.expect_times(time_format<Time>());
+      parts_.push_back({std::move(reader), CapabilitySet<Time>(first)});
+    }
+  }
+
+  void operator()() {
+    for (std::size_t i = 0; i < kEntriesPerRun && !records_->throttled(); ++i) {
+      if (current_ == nullptr && (current_ = furthest_behind()) == nullptr) {
+        reading_.drop();
+        return;
+      }
+      read(*current_);
+    }
+    if (!records_->throttled()) {
+      records_->activator().activate();
+    }
+  }
+
+ private:
+  static constexpr std::size_t kEntriesPerRun = 64;
+  using Stored = StoredTime<Time>;
+
+  struct Part {
+    CaptureReader reader;
+    CapabilitySet<Time> held;
+    bool stopped = false;
+  };
+
+  // Reading that part next keeps few times open downstream.
+  Part* furthest_behind() {
+    Part* found = nullptr;
+    for (Part& part : parts_) {
+      if (!part.stopped &&
+          (found == nullptr || part.held.begin()->time() < found->held.begin()->time())) {
+        found = &part;
+      }
+    }
+    return found;
+  }
+
+  void read(Part& part) {
+    CaptureReader::Entry entry;
+    try {
+      entry = part.reader.next(*pool_);
+    } catch (const Error& error) {
+      faults_->at(reading_).give(std::string_view(error.what()));
+      part.stopped = true;
+      current_ = nullptr;
+      return;
+    }
+    if (!entry.is_frontier()) {
+      const Capability<Time> capability = part.held.delayed(Stored::read(entry.times.data()));
+      records_->at(capability).give_batch({std::move(entry.batch.buffer), entry.batch.count});
+      return;
+    }
+    frontier_.clear();
+    for (std::size_t at = 0; at < entry.times.size(); at += Stored::kBytes) {
+      frontier_.insert(Stored::read(&entry.times[at]));
+    }
+    part.held.downgrade(frontier_);
+    part.stopped = entry.is_end();
+    current_ = nullptr;
+  }
+
+  Pool* pool_;
+  OutputPort<T, Time>* records_;
+  OutputPort<std::string, Time>* faults_;
+  Capability<Time> reading_;
+  std::vector<Part> parts_;
+  Part* current_ = nullptr;  // It is read up to its next frontier.
+  Antichain<Time> frontier_;
+};
+
+template <class T, class Time>
+Stream<T, Time> replay_parts(const Scope<Time>& scope, std::vector<CaptureReader> readers,
+                             Where where) {
+  OperatorBuilder<Time> builder(scope, {"Replay", where});
+  auto records = builder.template output<T>();
+  auto faults = builder.template output<std::string>();
+  builder.build(Replayer<T, Time>(std::move(readers), builder, scope.worker().fabric().pool(),
+                                  records.port, faults.port));
+  fail_after_intact_times(faults.stream, Access::core(records.stream)->location, where);
+  return records.stream;
+}
+
+}  // namespace detail
+
+/// The stream that was captured at `path`, with its times and its progress. `path` is the folder
+/// that `Stream::capture` wrote, or a file that is a whole capture. The parts are shared among the
+/// workers, and read no faster than the dataflow takes their records.
+///
+/// It throws if a part is missing or has other types. One that is truncated or damaged fails the
+/// dataflow, with the offset, after all the times that are intact have been completed.
+template <PortableRecord T, Timestamp Time>
+Stream<T, Time> replay(const Scope<Time>& scope, const std::string& path,
+                       detail::Where where = detail::Where::current()) {
+  return detail::replay_parts<T>(scope, detail::open_capture(path, scope.index(), scope.peers()),
+                                 where);
+}
+
+/// The same from memory. Give every worker all the `parts`, in the order of the workers that wrote
+/// them. They must outlive the dataflow, unchanged.
+template <PortableRecord T, Timestamp Time>
+Stream<T, Time> replay(const Scope<Time>& scope, const std::vector<Capture>& parts,
+                       detail::Where where = detail::Where::current()) {
+  return detail::replay_parts<T>(scope, detail::open_capture(parts, scope.index(), scope.peers()),
+                                 where);
+}
+
+/// A temporary would not outlive the dataflow.
+template <PortableRecord T, Timestamp Time>
+void replay(const Scope<Time>& scope, std::vector<Capture>&& parts) = delete;
+
+}  // namespace millrace
