@@ -101,6 +101,7 @@ TEST_CASE("a feeder and its worker allocate nothing once warm") {
     worker.run_until(probe, 3'000);
     const U64 worker_calls = counter.counts().calls();
     thread.join();
+    feeder.close();
     return worker_calls + feeder_calls;
   });
   CHECK(calls[0] == 0);

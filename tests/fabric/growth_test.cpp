@@ -85,7 +85,7 @@ TEST_CASE("what a worker writes per epoch does not grow with its peers") {
     const PerEpoch counts = count_traffic(size);
     fmt::print("| {} | {:.1f} | {:.0f} | {:.1f} | {:.1f} |\n", size, counts.messages, counts.bytes,
                counts.reads, counts.cross_node_reads);
-    CHECK(counts.messages <= 3);
+    CHECK(counts.messages <= 4);  // The record, its credit, and progress before and after it.
     CHECK(counts.bytes <= 128);
     CHECK(counts.idle_polls <= 1);
   }
