@@ -147,7 +147,8 @@ TEST_CASE("records wait for a worker that builds its graph much later") {
 }
 
 TEST_CASE("rounds of advance and an OS barrier and a wait never hang") {
-  const mr::Config config = each_group();
+  mr::Config config = each_group();
+  config.spin = 1us;  // So that waits end both ways: while spinning, and asleep.
   const U64 rounds = kSanitized ? 2'000 : 100'000;
   const OsBarrier barrier(config.workers);
   const auto times = mr::execute(config, [&](mr::Worker& worker) {

@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t kLocalCreditBytes = 8 * kBufferBytes;
 constexpr std::size_t kLeastRemoteCreditBytes = 32 * kBufferBytes;
 constexpr std::size_t kBookkeepingBytes = 256;
+// An operator in a loop refills its own queue, and must still return.
+constexpr std::uint32_t kMostLatePulls = 64;
 
 // The memory that a batch keeps from other use. Sender and receiver must agree on it.
 std::uint32_t cost_of(const Buffer& buffer) {
@@ -85,6 +87,7 @@ void Edge::send(std::size_t to, const Word* time, Sealed batch) {
 
 void Edge::enqueue(Queued item) {
   Queued& queued = queue_.push(std::move(item));
+  queued.activation = consumer_->activation;
   queued_bytes += queued.credit;
   holding_credit_.push(&queued);
   if (!queued.counted) {
@@ -172,6 +175,11 @@ std::optional<Queued> Edge::pull() {
     return std::nullopt;
   }
   const Queued& next = queue_.front();
+  if (next.activation != consumer_->activation) {
+    late_pulls_ = 0;
+  } else if (++late_pulls_ > kMostLatePulls) {
+    return std::nullopt;  // Its arrival has asked for another run.
+  }
   if (!next.counted) {
     uncounted_.pop();
   }

@@ -29,6 +29,7 @@ struct Queued {
   std::uint32_t source = 0;
   std::uint32_t credit = 0;  // What its sender gets back; zero once it has.
   bool counted = false;
+  std::uint64_t activation = 0;  // Its consumer's, when it was queued.
 };
 
 class Edge {
@@ -87,6 +88,7 @@ class Edge {
   std::uint32_t id_;
   Location location_;
   bool over_credit_ = false;
+  std::uint32_t late_pulls_ = 0;  // Of batches that came while the consumer ran, in a row.
   Fifo<Queued> queue_;
   // The queued batches that are not yet counted, and those that hold credit: both oldest first.
   Fifo<Queued*> uncounted_;
