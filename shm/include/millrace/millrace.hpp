@@ -3,3 +3,4 @@
 
 #include <millrace/core.hpp>
 #include <millrace/shm/execute.hpp>
+#include <millrace/shm/streams.hpp>

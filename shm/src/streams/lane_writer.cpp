@@ -1,0 +1,325 @@
+#include "streams/lane_writer.hpp"
+
+#include <fmt/core.h>
+#include <bit>
+#include <cstring>
+
+namespace millrace::detail {
+
+using namespace streams;
+
+namespace {
+
+constexpr std::size_t kInlineBytes = sizeof(Slot::records);
+// Polling a cursor takes its cache line from a subscriber that is busy making room.
+constexpr int kPausesPerCursorPoll = 8;
+
+// A whole line of records gets the slot's second line, and with it their alignment.
+constexpr std::size_t inline_offset(std::size_t bytes) {
+  return bytes == kCacheLineBytes ? kCacheLineBytes : offsetof(Slot, records);
+}
+
+LaneMemory map_own_lane(const Membership& membership, std::size_t worker) {
+  const StreamFile& file = membership.file();
+  for (std::size_t i = 0; i < file.lanes(); ++i) {
+    const LaneEntry& entry = file.header().lane[i];
+    if (entry.state == LaneEntry::kCurrent && entry.publisher == membership.ticket().seat &&
+        entry.worker == worker) {
+      return file.map_lane(i);
+    }
+  }
+  file.damaged("a publisher's lane is missing");
+}
+
+}  // namespace
+
+LaneWriter::LaneWriter(Membership membership, std::size_t worker, const PublishOptions& options)
+    : membership_(std::move(membership)),
+      lane_(map_own_lane(membership_, worker)),
+      ringer_(lane_.control().news_bell, file().header().news_futex, lane_.index),
+      spin_(options.spin),
+      when_deserted_(options.when_deserted),
+      largest_bytes_(std::min(lane_.entry.stride, kMaxBufferBytes)),
+      frontier_(membership_.ticket().start.time) {
+  for (std::uint32_t i = 0; i < lane_.entry.buffers; ++i) {
+    file().reserve(offset_of(i), lane_.entry.buffer_bytes);
+    buffers_[i].reserved_bytes = lane_.entry.buffer_bytes;
+  }
+  block_.references = 0;
+  block_.release = [](Block*) noexcept {};
+}
+
+std::size_t LaneWriter::offset_of(std::uint32_t buffer) const {
+  return lane_.entry.offset + kBuffersOffset + buffer * lane_.entry.stride;
+}
+
+std::pair<std::uint64_t, std::uint64_t> LaneWriter::read_cursors() const {
+  LaneControl& control = lane_.control();
+  Machine::fence(std::memory_order_seq_cst);  // SYNC seats
+  for (;;) {
+    const std::uint64_t readers = acquired(control.readers);
+    std::uint64_t slowest = head_;
+    std::uint64_t pinned = 0;
+    for (std::uint32_t seats = seats_of(readers); seats != 0; seats &= seats - 1) {
+      SeatCursor& cursor = control.cursor[std::countr_zero(seats)];
+      slowest = std::min(slowest, acquired(cursor.position));  // SYNC batch-released
+      pinned |= acquired(cursor.pinned);                       // SYNC buffer-unpinned
+    }
+    if (relaxed(control.readers) == readers) {
+      return {std::max(slowest, tail_), pinned};
+    }
+  }
+}
+
+bool LaneWriter::refresh() {
+  const std::pair before(tail_, pinned_);
+  std::tie(tail_, pinned_) = read_cursors();
+  set_relaxed(lane_.control().tail, tail_);
+  Machine::fence(std::memory_order_release);  // SYNC overwritten
+  return before != std::pair(tail_, pinned_);
+}
+
+bool LaneWriter::reusable(std::uint32_t buffer) const {
+  return buffers_[buffer].until <= tail_ && (pinned_ & bit(buffer)) == 0;
+}
+
+std::uint32_t LaneWriter::after(std::uint32_t buffer) const {
+  return buffer + 1 == lane_.entry.buffers ? kSpareBuffer + 1 : buffer + 1;
+}
+
+// Buffers together grow by about two of the largest batches, unless subscribers pin them.
+bool LaneWriter::grow(std::uint32_t buffer, std::size_t bytes) {
+  const std::size_t usual = lane_.entry.buffer_bytes;
+  const std::size_t wanted = std::min(round_up(bytes, kPartBytes), lane_.entry.stride);
+  const auto over = [&] { return grown_bytes_ + wanted > 2 * largest_bytes_; };
+  for (std::uint32_t i = 0; i < lane_.entry.buffers && over(); ++i) {
+    if (const std::size_t extra = buffers_[i].reserved_bytes - usual; extra != 0 && reusable(i)) {
+      file().discard(offset_of(i) + usual, extra);
+      buffers_[i].reserved_bytes = usual;
+      grown_bytes_ -= extra;
+    }
+  }
+  if (over() && tail_ != head_) {
+    return false;
+  }
+  file().reserve(offset_of(buffer), wanted);
+  grown_bytes_ += wanted - std::exchange(buffers_[buffer].reserved_bytes, wanted);
+  return true;
+}
+
+bool LaneWriter::open_buffer(std::size_t bytes) {
+  std::optional<std::uint32_t> chosen;
+  std::uint32_t buffer = open_;
+  for (std::uint32_t tries = lane_.entry.buffers - 1; tries != 0; --tries) {
+    buffer = after(buffer);
+    if (reusable(buffer)) {
+      const bool fits = bytes <= buffers_[buffer].reserved_bytes;
+      chosen = fits ? buffer : chosen.value_or(buffer);
+      if (fits) {
+        break;
+      }
+    }
+  }
+  if (!chosen && tail_ == head_) {
+    chosen = kSpareBuffer;
+  }
+  if (!chosen || (bytes > buffers_[*chosen].reserved_bytes && !grow(*chosen, bytes))) {
+    return false;
+  }
+  open_ = *chosen;
+  open_used_ = 0;
+  open_bytes_ = std::max(bytes, lane_.entry.buffer_bytes);
+  return true;
+}
+
+bool LaneWriter::find_room(std::size_t bytes, bool roomy) {
+  if (head_ - tail_ >= kSlots) {
+    return false;
+  }
+  if (bytes <= kInlineBytes && !roomy) {
+    const std::size_t offset = inline_offset(bytes);
+    loan_ = {reinterpret_cast<std::byte*>(&lane_.slot(head_)) + offset, bytes};
+    loan_place_ = Slot::place_of(Slot::kInline, offset);
+    return true;
+  }
+  const std::size_t least = roomy ? std::max(bytes, kBufferBytes / 2) : bytes;
+  if (open_used_ + least > open_bytes_ && !open_buffer(least)) {
+    return false;
+  }
+  const std::size_t most = roomy ? std::max(bytes, kBufferBytes) : bytes;
+  loan_ = {lane_.buffer(open_) + open_used_, std::min(most, open_bytes_ - open_used_)};
+  loan_place_ = Slot::place_of(open_, open_used_);
+  // Only the usual part of a buffer is shared among batches.
+  open_bytes_ = std::min(open_bytes_, lane_.entry.buffer_bytes);
+  return true;
+}
+
+void LaneWriter::check_open() const {
+  if (closed_) [[unlikely]] {
+    file().refuse("was closed by this writer, which can send nothing more");
+  }
+}
+
+std::span<std::byte> LaneWriter::loan(std::size_t bytes, bool roomy, Timeout timeout) {
+  check_open();
+  if (bytes == 0 || bytes > largest_bytes_) [[unlikely]] {
+    file().refuse(fmt::format(
+        "takes batches of 1 to {} bytes, not {}; split the record or raise largest_bytes",
+        largest_bytes_, bytes));
+  }
+  if (descriptor_) [[unlikely]] {
+    descriptor_->disarm();
+  }
+  prepared_ = false;
+  if (!find_room(bytes, roomy) && !wait_for_room(bytes, roomy, timeout)) [[unlikely]] {
+    if (descriptor_) {
+      descriptor_->arm();
+    }
+  }
+  return loan_;
+}
+
+bool LaneWriter::wait_for_room(std::size_t bytes, bool roomy, Timeout timeout) {
+  loan_ = {};
+  const auto ready = [&] {
+    if (refresh() && find_room(bytes, roomy)) {
+      return true;
+    }
+    for (int i = 0; i < kPausesPerCursorPoll; ++i) {
+      Machine::pause();
+    }
+    return false;
+  };
+  return ready() ||
+         wait_until_ready(*this, timeout, spin_, ready, [this](Instant time) { tend(time); });
+}
+
+bool LaneWriter::prepare(std::size_t bytes, Timeout timeout) {
+  // A builder may write past what it ends up using, so it never gets a slot.
+  prepared_ = !loan(std::max(bytes, kInlineBytes + 1), false, timeout).empty();
+  return prepared_;
+}
+
+Buffer LaneWriter::acquire(std::size_t bytes) {
+  if (!std::exchange(prepared_, false) || loan_.size() < bytes) {
+    loan(bytes, true, kForever);
+  }
+  block_.data = loan_.data();
+  block_.capacity = static_cast<std::uint32_t>(loan_.size());
+  ++block_.references;
+  return Buffer(&block_);
+}
+
+void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
+  ensure(bytes != 0 && bytes <= loan_.size() && time >= frontier_, "a batch fits its loan");
+  Slot& slot = lane_.slot(head_);
+  bool in_buffer = loan_place_ >> Slot::kOffsetBits != Slot::kInline;
+  if (in_buffer && bytes <= kInlineBytes) {
+    std::memcpy(reinterpret_cast<std::byte*>(&slot) + inline_offset(bytes), loan_.data(), bytes);
+    loan_place_ = Slot::place_of(Slot::kInline, inline_offset(bytes));
+    in_buffer = false;
+  }
+  LaneControl& control = lane_.control();
+  if (time >= beyond_) {
+    beyond_ = time_after(time);
+    set_relaxed(control.beyond, beyond_);
+  }
+  slot.place = loan_place_;
+  slot.bytes = static_cast<std::uint32_t>(bytes);
+  slot.count = static_cast<std::uint32_t>(count);
+  slot.time = time;
+  slot.frontier = frontier_;
+  set_released(slot.stamp, Slot::stamp_of(head_));  // SYNC batch-sent
+  set_released(control.head, ++head_);
+  set_relaxed(control.records, records_ += count);
+  loan_ = {};
+  ringer_.ring();
+
+  if (in_buffer) {
+    buffers_[open_].until = head_;
+    open_used_ = open_ == kSpareBuffer ? open_bytes_ : round_up(open_used_ + bytes, kApartBytes);
+    // While the batch travels, the next loan's look at the cursors is free.
+    if (open_used_ + bytes > open_bytes_ && !reusable(after(open_))) {
+      refresh();
+    }
+  }
+}
+
+void LaneWriter::advance_to(Epoch time) {
+  check_open();
+  if (time < frontier_) {
+    file().refuse(
+        fmt::format("cannot move from time {} to {}: time only moves forward", frontier_, time));
+  }
+  if (time != frontier_) {
+    frontier_ = time;
+    set_released(lane_.control().frontier, time);  // SYNC lane-progress
+    ringer_.ring();
+  }
+}
+
+void LaneWriter::close() {
+  if (!std::exchange(closed_, true)) {
+    if (descriptor_) {
+      descriptor_->disarm();
+    }
+    set_released(lane_.control().closed, LaneControl::kClosed);  // SYNC lane-progress
+    wake_sleepers(file().header().news_futex, futex_bit(lane_.index));
+    membership_.leave();
+  }
+}
+
+bool LaneWriter::must_fail() const {
+  return when_deserted_ == WhenDeserted::fail && relaxed(lane_.control().deserted) != 0;
+}
+
+void LaneWriter::tend(Instant time) {
+  if (time >= next_tending_) {
+    next_tending_ = time + kLivenessInterval;
+    if (subscriber_missing(file())) {
+      if (const ControlLock lock(file(), kBriefly); lock) {
+        sweep(file());
+      }
+    }
+  }
+  if (must_fail()) {
+    file().refuse(
+        "has lost its last subscriber. To hold the records for another, publish with "
+        "when_deserted = wait");
+  }
+}
+
+std::size_t LaneWriter::subscribers() {
+  std::size_t count = 0;
+  for (std::size_t seat = 1; seat < kSeats; ++seat) {
+    const bool bound = (relaxed(lane_.control().readers) & bit(seat)) != 0;
+    count += bound && file().held(kSubscriberLocks + seat) ? 1 : 0;
+  }
+  return count;
+}
+
+std::optional<Nap> LaneWriter::prepare_nap() {
+  Nap nap(file().header().room_futex);
+  nap.ask(lane_.control().room_bell, lane_.index);
+  if (read_cursors() != std::pair(tail_, pinned_) || must_fail()) {
+    return std::nullopt;
+  }
+  return nap;
+}
+
+bool LaneWriter::needs_tending() {
+  if (!subscriber_missing(file())) {
+    return false;
+  }
+  next_tending_ = {};
+  return true;
+}
+
+int LaneWriter::descriptor() {
+  if (!descriptor_) {
+    descriptor_ = std::make_unique<Descriptor>(*this, file().header().room_futex);
+  }
+  return descriptor_->number();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,83 @@
+// The publishing end of one lane. It belongs to one thread at a time.
+//
+// A batch takes one slot, and unless it is tiny, a part of one buffer. The writer reads the
+// subscribers' cursors only when what it last saw of them leaves it no room.
+#pragma once
+
+#include "streams/roster.hpp"
+#include "streams/waiting.hpp"
+
+namespace millrace::detail {
+
+class LaneWriter final : public BufferSource, public streams::Watchable {
+ public:
+  LaneWriter(streams::Membership membership, std::size_t worker, const PublishOptions& options);
+
+  /// Room for one batch of at least `bytes`, or none after `timeout`. If `roomy`, it is worth
+  /// building many records in.
+  std::span<std::byte> loan(std::size_t bytes, bool roomy, Timeout timeout);
+  bool prepare(std::size_t bytes, Timeout timeout);
+  Buffer acquire(std::size_t bytes) override;
+  void send(Epoch time, std::size_t count, std::size_t bytes);
+  void advance_to(Epoch time);
+  void close();
+
+  [[nodiscard]] Epoch frontier() const { return frontier_; }
+  [[nodiscard]] bool closed() const { return closed_; }
+  [[nodiscard]] streams::StreamFile& file() const { return membership_.file(); }
+  std::size_t subscribers();
+  int descriptor();
+
+  std::optional<streams::Nap> prepare_nap() override;
+  bool needs_tending() override;
+
+ private:
+  struct BufferUse {
+    std::uint64_t until = 0;  // The position after the last batch in it.
+    std::size_t reserved_bytes = 0;
+  };
+
+  bool find_room(std::size_t bytes, bool roomy);
+  bool wait_for_room(std::size_t bytes, bool roomy, Timeout timeout);
+  bool open_buffer(std::size_t bytes);
+  bool grow(std::uint32_t buffer, std::size_t bytes);
+  [[nodiscard]] bool reusable(std::uint32_t buffer) const;
+  [[nodiscard]] std::uint32_t after(std::uint32_t buffer) const;
+  [[nodiscard]] std::size_t offset_of(std::uint32_t buffer) const;
+  /// The slowest cursor, and the buffers that are kept beyond the cursors.
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> read_cursors() const;
+  bool refresh();
+  [[nodiscard]] bool must_fail() const;
+  void tend(streams::Instant time);
+  void check_open() const;
+
+  streams::Membership membership_;
+  streams::LaneMemory lane_;
+  streams::Ringer ringer_;
+  Timeout spin_;
+  WhenDeserted when_deserted_;
+  std::size_t largest_bytes_;
+
+  std::uint64_t head_ = 0;
+  std::uint64_t tail_ = 0;
+  std::uint64_t pinned_ = 0;
+  std::uint64_t records_ = 0;
+  Epoch frontier_;
+  Epoch beyond_ = 0;
+  bool closed_ = false;
+
+  std::span<std::byte> loan_;
+  std::uint32_t loan_place_ = 0;
+  bool prepared_ = false;
+  std::uint32_t open_ = streams::kSpareBuffer;  // The buffer that batches are being added to.
+  std::size_t open_used_ = 0;
+  std::size_t open_bytes_ = 0;
+  std::size_t grown_bytes_ = 0;
+  std::array<BufferUse, streams::kMaxBuffers> buffers_{};
+  Block block_;
+
+  streams::Instant next_tending_;
+  std::unique_ptr<streams::Descriptor> descriptor_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,311 @@
+#include "streams/roster.hpp"
+#include "streams/seats.hpp"
+#include "streams/waiting.hpp"
+
+#include <millrace/containers/hash.hpp>
+
+#include <fmt/core.h>
+#include <algorithm>
+#include <bit>
+
+namespace millrace::detail::streams {
+namespace {
+
+constexpr std::size_t kPageBytes = 4096;
+constexpr std::size_t kFewestBuffers = 4;
+constexpr Timeout kLeaveTimeout = std::chrono::seconds(2);
+
+void check_range(std::string_view option, std::size_t value, std::size_t least, std::size_t most) {
+  if (value < least || value > most) {
+    fail(fmt::format("a stream's {} must be from {} to {}, not {}", option, least, most, value));
+  }
+}
+
+LaneEntry plan_lane(const Schema& schema, const PublishOptions& options) {
+  check_range("subscribers", options.subscribers, 0, kSeats - 1);
+  check_range("publishers", options.publishers, 1, kMaxPublishers);
+  check_range("index", options.index.value_or(0), 0, options.publishers - 1);
+  check_range("memory_bytes", options.memory_bytes, kFewestBuffers * kBufferBytes,
+              std::size_t{32} << 30);
+  check_range("largest_bytes", options.largest_bytes, 1, kMaxBufferBytes);
+  check_range("record size", schema.bytes, 0, kMaxBufferBytes);
+  LaneEntry plan{};
+  plan.buffer_bytes = round_up(
+      std::max({kBufferBytes, std::size_t{schema.bytes}, options.memory_bytes / (kMaxBuffers - 1)}),
+      kPageBytes);
+  plan.buffers = static_cast<std::uint32_t>(
+      1 + std::clamp(options.memory_bytes / plan.buffer_bytes, kFewestBuffers, kMaxBuffers - 1));
+  // The extra pages hold a large record's column table, and keep buffers out of step in the TLB.
+  plan.stride =
+      round_up(std::max(plan.buffer_bytes, options.largest_bytes), kPartBytes) + 9 * kPageBytes;
+  return plan;
+}
+
+void agree_on_schema(StreamFile& file, const Schema& schema) {
+  const std::string own = schema.text();
+  const std::string theirs = file.schema_text();
+  if (own.size() > kMaxSchemaBytes) {
+    file.refuse(
+        fmt::format("cannot carry a record whose schema is over {} bytes", kMaxSchemaBytes));
+  }
+  if (theirs.empty()) {
+    std::copy(own.begin(), own.end(), file.header().schema.begin());
+    set_released(file.header().schema_bytes, static_cast<std::uint32_t>(own.size()));
+  } else if (own != theirs) {
+    file.refuse(fmt::format(
+        "carries {}, but this program's record is {}. Use one type on both sides; `millrace rm {}` "
+        "removes a stream that is left over",
+        theirs, own, file.name()));
+  }
+}
+
+std::size_t choose_publisher_seat(StreamFile& file, const PublishOptions& options) {
+  if (const std::size_t stated = file.publishers(); stated != 0 && stated != options.publishers) {
+    file.refuse(fmt::format("has {} as its number of publishers, but this program states {}",
+                            stated, options.publishers));
+  }
+  const std::size_t first = options.index.value_or(0);
+  const std::size_t end = options.index ? first + 1 : options.publishers;
+  bool ended = true;
+  for (const std::uint32_t wanted : {PublisherSeat::kDead, PublisherSeat::kVacant}) {
+    for (std::size_t i = first; i < end; ++i) {
+      const std::uint32_t state = file.header().publisher[i].state;
+      if (state == wanted) {
+        return i;
+      }
+      ended = ended && state == PublisherSeat::kEnded;
+    }
+  }
+  if (ended) {
+    file.refuse(fmt::format("has ended and is not yet read. Read it, or run `millrace rm {}`",
+                            file.name()));
+  }
+  file.refuse("already has a live publisher. Stop it, use another name, or state more publishers");
+}
+
+// Finds free entries, and gives each a zeroed place in the file. They stay free until committed.
+std::vector<std::size_t> reserve_lanes(StreamFile& file, const LaneEntry& plan, std::size_t count) {
+  StreamHeader& header = file.header();
+  std::vector<std::size_t> lanes;
+  std::vector<std::pair<std::size_t, std::size_t>> taken;
+  for (std::size_t i = 0, used = file.lanes(); i < kMaxLanes; ++i) {
+    const LaneEntry entry = i < used ? file.entry(i) : LaneEntry{};
+    if (entry.state != LaneEntry::kFree) {
+      taken.emplace_back(entry.offset, entry.offset + lane_bytes(entry));
+    } else if (lanes.size() < count) {
+      lanes.push_back(i);
+    }
+  }
+  if (lanes.size() < count) {
+    file.refuse(fmt::format("cannot have more than {} publishing workers", kMaxLanes));
+  }
+  file.check_space(count * (kBuffersOffset + plan.buffers * plan.buffer_bytes));
+
+  const std::size_t bytes = count * lane_bytes(plan);
+  std::size_t start = kHeaderBytes;
+  std::sort(taken.begin(), taken.end());
+  for (const auto& [begin, end] : taken) {
+    start = start + bytes <= begin ? start : std::max(start, end);
+  }
+  file.resize(std::max(start + bytes, static_cast<std::size_t>(file.status().st_size)));
+  file.discard(start, bytes);
+  try {
+    for (std::size_t i = 0; i < count; ++i) {
+      LaneEntry& entry = header.lane[lanes[i]] = plan;
+      entry.worker = static_cast<std::uint32_t>(i);
+      entry.offset = start + i * lane_bytes(plan);
+      // Each worker reserves its own buffers, so that they come from its own node.
+      file.reserve(entry.offset, kBuffersOffset);
+    }
+  } catch (const Error&) {
+    file.discard(start, bytes);
+    throw;
+  }
+  return lanes;
+}
+
+std::uint64_t present_subscribers(const StreamHeader& header) {
+  std::uint64_t seats = 0;
+  for (std::size_t i = 1; i < kSeats; ++i) {
+    const SubscriberSeat& seat = header.subscriber[i];
+    seats |= seat.state == SubscriberSeat::kTaken && seat.era == header.era ? bit(i) : 0;
+  }
+  return seats;
+}
+
+// Its predecessor's, or else one that remembers no one.
+std::size_t choose_subscriber_seat(StreamFile& file, std::uint64_t id) {
+  const auto rank = [&](const SubscriberSeat& seat) {
+    if (seat.state == SubscriberSeat::kLeft) {
+      return seat.id == id ? 0 : 2;
+    }
+    return seat.state == SubscriberSeat::kFree ? 1 : 3;
+  };
+  const auto& seats = file.header().subscriber;
+  const auto* best = std::min_element(seats.begin() + 1, seats.end(),
+                                      [&](auto& a, auto& b) { return rank(a) < rank(b); });
+  if (rank(*best) == 3) {
+    file.refuse(fmt::format("cannot have more than {} subscribers", kSeats - 1));
+  }
+  return static_cast<std::size_t>(best - seats.begin());
+}
+
+// Returns a time that is after every batch that the seat will not get.
+Epoch enter_lane(LaneControl& lane, std::size_t seat) {
+  SeatCursor& cursor = lane.cursor[seat];
+  std::uint64_t seats = seats_of(lane.readers) | bit(seat);
+  if ((seats & bit(kKeeper)) != 0) {
+    copy_cursor(lane.cursor[kKeeper], cursor);
+    set_relaxed(lane.deserted, 0);
+    if (static_cast<std::uint32_t>(std::popcount(seats)) > lane.wanted) {
+      seats &= ~bit(kKeeper);
+    }
+    set_readers(lane, seats);
+    return cursor.beyond;
+  }
+  // A publisher that does not see the seat yet frees nothing past the head that is read below.
+  copy_cursor({.position = acquired(lane.head), .beyond = acquired(lane.beyond)}, cursor);
+  set_readers(lane, seats);
+  Machine::fence(std::memory_order_seq_cst);  // SYNC seats
+  copy_cursor({.position = acquired(lane.head), .beyond = acquired(lane.beyond)}, cursor);
+  return cursor.beyond;
+}
+
+}  // namespace
+
+void Membership::attach(std::string_view name, std::string_view group, Timeout timeout,
+                        FunctionRef<void()> take_seat) {
+  for (const Instant deadline = deadline_after(timeout);;) {
+    file_ = std::make_unique<StreamFile>(name, StreamFile::Open::create, group);
+    const ControlLock lock(*file_, deadline - now());
+    if (!lock) {
+      file_->refuse(
+          "is locked by a program that stopped while it was attaching. Resume or end that program");
+    }
+    if (file_->status().st_nlink == 0) {
+      continue;
+    }
+    if (!file_->map_header()) {
+      file_->initialise();
+    } else if (sweep(*file_); spent(*file_)) {
+      file_->unlink();
+      continue;
+    }
+    ticket_.inode = file_->status().st_ino;
+    // First, so that the others look again even if this program is killed half-way.
+    announce(*file_);
+    try {
+      take_seat();
+    } catch (const Error&) {
+      if (spent(*file_)) {
+        file_->unlink();
+      }
+      throw;
+    }
+    ticket_.era = file_->header().era;
+    return;
+  }
+}
+
+Membership::Membership(std::string_view name, const Schema& schema, const PublishOptions& options,
+                       std::size_t workers) {
+  LaneEntry plan = plan_lane(schema, options);
+  attach(name, options.group, options.attach_timeout, [&] {
+    StreamFile& file = *file_;
+    StreamHeader& header = file.header();
+    agree_on_schema(file, schema);
+    const std::size_t index = choose_publisher_seat(file, options);
+    PublisherSeat& seat = header.publisher[index];
+    if (seat.state == PublisherSeat::kDead) {
+      clear_away(file, index);
+    }
+    plan.publisher = static_cast<std::uint32_t>(index);
+    const std::vector<std::size_t> lanes = reserve_lanes(file, plan, workers);
+
+    file.hold(*(lock_ = kPublisherLocks + index));
+    ticket_.seat = index;
+    ticket_.start.time = seat.resume;
+    set_released(header.publishers, static_cast<std::uint32_t>(options.publishers));
+    set_released(header.lanes,
+                 static_cast<std::uint32_t>(std::max(file.lanes(), lanes.back() + 1)));
+    // Until the last lane is ready, the count does not match, which stands for an early death.
+    set_released(seat.lanes, static_cast<std::uint32_t>(workers + 1));
+    set_released(seat.state, PublisherSeat::kTaken);
+    const std::uint64_t present = present_subscribers(header);
+    const bool enough = static_cast<std::size_t>(std::popcount(present)) >= options.subscribers;
+    for (const std::size_t number : lanes) {
+      set_released(header.lane[number].state, LaneEntry::kCurrent);
+      LaneControl& lane = file.control(number);
+      lane.frontier = seat.resume;
+      lane.wanted = static_cast<std::uint32_t>(options.subscribers);
+      set_readers(lane, enough ? present : present | bit(kKeeper));
+    }
+    set_released(seat.lanes, static_cast<std::uint32_t>(workers));
+  });
+}
+
+Membership::Membership(std::string_view name, const Schema* schema,
+                       const SubscribeOptions& options) {
+  attach(name, options.group, options.attach_timeout, [&] {
+    StreamFile& file = *file_;
+    StreamHeader& header = file.header();
+    if (schema != nullptr) {
+      agree_on_schema(file, *schema);
+    }
+    const std::uint64_t id = millrace::hash(std::string_view(options.id));
+    const std::size_t index = choose_subscriber_seat(file, id);
+    for (std::size_t i = 0; i < file.publishers(); ++i) {
+      if (header.publisher[i].state == PublisherSeat::kDead && header.publisher[i].mourned != 0) {
+        clear_away(file, i);
+      }
+    }
+    SubscriberSeat& seat = header.subscriber[index];
+    const Epoch completed =
+        seat.state == SubscriberSeat::kLeft && seat.id == id ? seat.completed : 0;
+    file.hold(*(lock_ = kSubscriberLocks + index));
+    seat.id = id;
+    seat.era = header.era;
+    seat.start = completed;
+    seat.completed = completed;
+    set_released(seat.state, SubscriberSeat::kTaken);
+
+    Epoch start = header.forgotten;
+    for_each_lane(file, [&](std::size_t, const LaneEntry& entry, LaneControl& lane) {
+      const Epoch cut = entry.state == LaneEntry::kSuperseded ? entry.cut : kLastTime;
+      start = std::max(start, std::min(enter_lane(lane, index), cut));
+    });
+    seat.start = start;
+    set_released(seat.completed, kLastTime);
+    ticket_.seat = index;
+    ticket_.start = {start, std::min(completed, start)};
+  });
+}
+
+Membership::Membership(std::string_view name, std::string_view group, const Ticket& ticket,
+                       std::size_t first_lock)
+    : file_(std::make_unique<StreamFile>(name, StreamFile::Open::existing, group)),
+      ticket_(ticket) {
+  if (!file_->exists() || file_->status().st_ino != ticket.inode || !file_->map_header()) {
+    file_->refuse("was removed while workers were attaching, or they are not on one host");
+  }
+  file_->hold(*(lock_ = first_lock + ticket.seat));
+}
+
+void Membership::leave() noexcept {
+  if (!file_ || !lock_ || !file_->opened_here()) {
+    return;
+  }
+  file_->unlock(*std::exchange(lock_, std::nullopt));
+  try {
+    if (const ControlLock lock(*file_, kLeaveTimeout); lock) {
+      sweep(*file_);
+      if (spent(*file_)) {
+        file_->unlink();
+      }
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The seat is given up. What could not be tidied is left to the next sweep, or to `gc`.
+  }
+}
+
+}  // namespace millrace::detail::streams

@@ -1,0 +1,70 @@
+// Who publishes and who subscribes. Seats change only under the control lock, in steps that are
+// ordered so that `sweep` can finish the work of a program that was killed between any two.
+#pragma once
+
+#include "streams/file.hpp"
+
+namespace millrace::detail::streams {
+
+/// A seat, as the worker that took it tells the rest of its group.
+struct Ticket {
+  std::uint64_t inode = 0;
+  std::uint64_t seat = 0;
+  std::uint64_t era = 0;
+  StreamStart start;  // A publisher's is where it resumes.
+};
+
+/// An open stream, and a seat in it. Its destructor gives the seat up.
+class Membership {
+ public:
+  /// Takes a publisher's seat, and makes a lane for each of `workers`.
+  Membership(std::string_view name, const Schema& schema, const PublishOptions& options,
+             std::size_t workers);
+  /// Takes a subscriber's seat. A null schema accepts any.
+  Membership(std::string_view name, const Schema* schema, const SubscribeOptions& options);
+  /// Shares the seat that another worker of the group took, and still holds.
+  Membership(std::string_view name, std::string_view group, const Ticket& ticket,
+             std::size_t first_lock);
+  Membership(Membership&&) noexcept = default;
+  ~Membership() { leave(); }
+
+  [[nodiscard]] StreamFile& file() const { return *file_; }
+  [[nodiscard]] const Ticket& ticket() const { return ticket_; }
+  /// The mappings stay.
+  void leave() noexcept;
+
+ private:
+  void attach(std::string_view name, std::string_view group, Timeout timeout,
+              FunctionRef<void()> take_seat);
+
+  std::unique_ptr<StreamFile> file_;
+  Ticket ticket_;
+  std::optional<std::size_t> lock_;
+};
+
+/// Records the deaths and departures since the last sweep. Needs the control lock.
+void sweep(StreamFile& file);
+
+// These need no lock, but are exact only under it.
+
+/// Whether some seat is taken by a program that no longer holds it.
+bool publisher_missing(const StreamFile& file);
+bool subscriber_missing(const StreamFile& file);
+
+/// A publisher's state as a sweep would leave it, and the first time that it has not completed.
+struct Standing {
+  std::uint32_t state = PublisherSeat::kVacant;
+  Epoch frontier = 0;
+};
+Standing standing_of(StreamFile& file, std::size_t publisher);
+
+/// The earliest time that publishers who are absent or dead may still send, if there are any.
+std::optional<Epoch> awaited_time(const StreamFile& file);
+
+/// Whether it has no use left: it has ended and been read, or never had a publisher.
+bool spent(StreamFile& file);
+
+/// Notes that the deaths so far have been reported to all who were waited for.
+void mourn(StreamFile& file);
+
+}  // namespace millrace::detail::streams

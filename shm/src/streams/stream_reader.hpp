@@ -1,0 +1,101 @@
+// One thread's part of a subscription: all lanes for a `Reader`, and every n-th for a worker.
+#pragma once
+
+#include "streams/roster.hpp"
+#include "streams/waiting.hpp"
+
+#include <bitset>
+
+namespace millrace::detail {
+
+struct ReadLane {
+  StreamReader* owner = nullptr;
+  streams::LaneMemory memory;
+  streams::SeatCursor* cursor = nullptr;
+  streams::Ringer ringer;
+  std::uint64_t next = 0;      // The batch to receive.
+  std::uint64_t released = 0;  // The oldest one that is held.
+  std::uint64_t limit = ~std::uint64_t{0};
+  Epoch frontier = 0;
+  Epoch beyond = 0;
+  std::optional<Epoch> cut;  // Set if its publisher was replaced before this subscriber came.
+  bool ended = false;
+  const std::byte* expected = nullptr;  // Where the next records will probably be.
+  std::bitset<streams::kSlots> released_early;
+  std::uint64_t pinned = 0;
+  std::array<std::uint32_t, streams::kMaxBuffers> pins{};
+};
+
+class StreamReader final : public streams::Watchable {
+ public:
+  /// Reads the lanes whose number is `worker` modulo `workers`.
+  StreamReader(streams::Membership membership, std::optional<RecordType> type,
+               const SubscribeOptions& options, std::size_t worker, std::size_t workers);
+
+  RawDelivery receive(Timeout timeout);
+  bool wait(Timeout timeout);
+
+  /// The next batch, if there is one. It never waits, and never throws for a death.
+  bool poll(RawDelivery& delivery);
+  /// Looks for deaths, if it is time to.
+  void tend(streams::Instant time);
+  /// Whether a publisher died. When `poll` then finds nothing, nothing more will come.
+  [[nodiscard]] bool broken() const { return broken_; }
+  [[noreturn]] void fail_broken();
+
+  static void release(ReadLane& lane, std::uint64_t position) noexcept;
+  /// Keeps the batch's buffer from reuse for as long as the result lives, though the batch is
+  /// released. It gives none if that could stall the publisher.
+  Buffer pin(const RawDelivery& delivery);
+  /// Deletes it, now or when its last batch comes back.
+  void dispose() noexcept;
+
+  [[nodiscard]] Epoch frontier() const { return frontier_; }
+  [[nodiscard]] bool ended() const { return ended_; }
+  [[nodiscard]] StreamStart start() const { return membership_.ticket().start; }
+  [[nodiscard]] const Schema* schema() const { return type_ ? &type_->schema : nullptr; }
+  [[nodiscard]] streams::StreamFile& file() const { return membership_.file(); }
+  int descriptor();
+
+  std::optional<streams::Nap> prepare_nap() override;
+  bool needs_tending() override;
+
+ private:
+  bool take(ReadLane& lane, RawDelivery& delivery);
+  bool readable(ReadLane& lane);
+  bool settle(ReadLane& lane);
+  void check(const RawBatch& batch) const;
+  void move_frontier(ReadLane& lane, Epoch frontier);
+  void merge_frontiers();
+  void adopt_type(RecordType type);
+  void rescan();
+  void add_lane(std::size_t index);
+  template <class Ready>
+  bool await(Timeout timeout, Ready&& ready);
+  void returned() noexcept;
+
+  streams::Membership membership_;
+  std::uint32_t* shared_generation_;
+  std::uint32_t generation_;
+  std::vector<std::unique_ptr<ReadLane>> lanes_;
+  std::size_t turn_ = 0;
+  std::size_t worker_;
+  std::size_t workers_;
+  Timeout spin_;
+
+  std::optional<RecordType> type_;
+  std::size_t plain_bytes_ = 0;  // A record's size, if any bytes make a valid one.
+
+  std::optional<Epoch> awaited_ = 0;  // From publishers that are absent or dead.
+  Epoch frontier_;
+  bool ended_ = false;
+  bool broken_ = false;
+  bool disposed_ = false;
+  std::size_t on_loan_ = 0;
+
+  streams::Instant publisher_deadline_;
+  streams::Instant next_tending_;
+  std::unique_ptr<streams::Descriptor> descriptor_;
+};
+
+}  // namespace millrace::detail
