@@ -58,11 +58,6 @@ struct Pipe {
   int ends[2] = {-1, -1};
 };
 
-inline bool contains(std::string_view text, std::string_view part) {
-  UNSCOPED_INFO(text);
-  return text.find(part) != std::string_view::npos;
-}
-
 inline Strings sorted(Strings strings) {
   std::sort(strings.begin(), strings.end());
   return strings;

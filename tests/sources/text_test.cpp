@@ -209,8 +209,8 @@ TEST_CASE("a bad line is named by its file and number") {
   const Scratch scratch;
   const std::string path = scratch.write("text", std::string(776, '\n') + "bad\x1B\n\n");
   const mr::TextFiles files({scratch.write("fine", "x\n"), path}, {.part_bytes = 100});
-  CHECK(contains(error_of([&] { read_all(config, files, As::numbered); }),
-                 path + ":777: this will not do: 'bad\\x1B'"));
+  CHECK_THAT(error_of([&] { read_all(config, files, As::numbered); }),
+             says(path + ":777: this will not do: 'bad\\x1B'"));
 }
 
 std::string encoded(std::u16string_view text, bool big_endian) {
@@ -228,12 +228,13 @@ TEST_CASE("UTF-16 is refused with or without a mark in files and pipes") {
   for (const std::u16string_view text : {u"\uFEFF日本", u"one two\n", u"word", u"один два три\r\n",
                                          u"日本語の文章です。\n上の行の続きです。\n終わり\n"}) {
     const std::string bytes = encoded(text, big_endian);
-    CHECK(contains(error_of([&] { mr::TextFiles({scratch.write("wide", bytes)}); }),
-                   "wide is UTF-16"));
+    CHECK_THAT(error_of([&] { mr::TextFiles({scratch.write("wide", bytes)}); }),
+               says("wide is UTF-16"));
     Pipe pipe;
     pipe.write(bytes);
     pipe.close(1);
-    CHECK(contains(error_of([&] { read_all(group(1), mr::TextFiles({pipe.path(0)})); }), "UTF-16"));
+    CHECK_THAT(error_of([&] { read_all(group(1), mr::TextFiles({pipe.path(0)})); }),
+               says("UTF-16"));
   }
 }
 
@@ -242,19 +243,19 @@ TEST_CASE("what cannot be read is refused with its cause") {
   const auto refusal = [](const std::string& path, mr::TextOptions options = {}) {
     return error_of([&] { read_all(group(2), mr::TextFiles({path}, options)); });
   };
-  CHECK(contains(refusal(scratch.path("absent")), "absent: No such file"));
-  CHECK(contains(refusal(scratch.path("")), "is a directory"));
-  CHECK(contains(refusal("/dev/fd/987"), "Bad file descriptor"));
-  CHECK(contains(refusal(scratch.write("z", "\x1F\x8B\x08")), "gzip -dc"));
-  CHECK(contains(refusal(scratch.write("wide", "a\0\0\0\n\0\0\0"s)), "UTF-32LE"));
-  CHECK(contains(refusal(scratch.write("long", "abc\r\nabcd\n"), {.longest_bytes = 3}),
-                 "long:2: a line is longer than the limit of 3 bytes"));
-  CHECK(contains(refusal("/dev/zero", {.longest_bytes = 100'000}), ":1: a line is longer"));
-  CHECK(contains(refusal("/dev/null", {.part_bytes = 0}), "part_bytes"));
+  CHECK_THAT(refusal(scratch.path("absent")), says("absent: No such file"));
+  CHECK_THAT(refusal(scratch.path("")), says("is a directory"));
+  CHECK_THAT(refusal("/dev/fd/987"), says("Bad file descriptor"));
+  CHECK_THAT(refusal(scratch.write("z", "\x1F\x8B\x08")), says("gzip -dc"));
+  CHECK_THAT(refusal(scratch.write("wide", "a\0\0\0\n\0\0\0"s)), says("UTF-32LE"));
+  CHECK_THAT(refusal(scratch.write("long", "abc\r\nabcd\n"), {.longest_bytes = 3}),
+             says("long:2: a line is longer than the limit of 3 bytes"));
+  CHECK_THAT(refusal("/dev/zero", {.longest_bytes = 100'000}), says(":1: a line is longer"));
+  CHECK_THAT(refusal("/dev/null", {.part_bytes = 0}), says("part_bytes"));
 
   const mr::TextFiles files({scratch.write("cut", "a\nb\nc\n")}, {.part_bytes = 2});
   scratch.write("cut", "a\n");
-  CHECK(contains(error_of([&] { read_all(group(2), files); }), "cut became shorter"));
+  CHECK_THAT(error_of([&] { read_all(group(2), files); }), says("cut became shorter"));
 }
 
 }  // namespace text_test

@@ -4,6 +4,7 @@
 #include <millrace/operators/feeder.hpp>
 #include <millrace/operators/input.hpp>
 #include <millrace/operators/sources.hpp>
+#include <millrace/operators/unordered_input.hpp>
 
 namespace millrace {
 
@@ -58,6 +59,13 @@ class Scope : public detail::SourceOperators<Time> {
         detail::InputCore::attach(input.state_, core_, {"Input", where}, detail::type_name<T>());
     input.state_->start();
     return detail::Access::make<Stream<T, Time>>(std::move(core));
+  }
+
+  /// The same for an input that has several times open at once.
+  template <Record T>
+  Stream<T, Time> from(UnorderedInput<T, Time>& input,
+                       detail::Where where = detail::Where::current()) const {
+    return detail::Access::make<Stream<T, Time>>(input.attach(core_, {"UnorderedInput", where}));
   }
 
   /// The stream of what another thread sends to `feeder`. A worker with nothing to feed closes it.

@@ -4,7 +4,11 @@
 #include <millrace/operators/capture.hpp>
 #include <millrace/operators/exchange.hpp>
 #include <millrace/operators/generic.hpp>
+#include <millrace/operators/iterate.hpp>
 #include <millrace/operators/keyed.hpp>
+#include <millrace/operators/routing.hpp>
+#include <millrace/operators/sinks.hpp>
+#include <millrace/operators/split.hpp>
 #include <millrace/operators/stateless.hpp>
 #include <millrace/operators/watermark.hpp>
 
@@ -16,6 +20,10 @@ template <Record T, Timestamp Time>
 class Stream : public detail::StatelessOperators<T, Time>,
                public detail::CaptureOperators<T, Time>,
                public detail::ExchangeOperators<T, Time>,
+               public detail::RoutingOperators<T, Time>,
+               public detail::SplitOperators<T, Time>,
+               public detail::LoopOperators<T, Time>,
+               public detail::SinkOperators<T, Time>,
                public detail::KeyedOperators<T, Time>,
                public detail::WatermarkOperators<T, Time>,
                public detail::GenericOperators<T, Time> {

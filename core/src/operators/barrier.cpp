@@ -1,0 +1,27 @@
+#include <millrace/operators/barrier.hpp>
+#include <millrace/operators/scope.hpp>
+
+namespace millrace {
+
+struct Barrier::State {
+  explicit State(Worker& own)
+      : worker(own), flow(own.dataflow("Barrier", [this](Scope<>& scope) {
+          scope.from(arrivals).probe(probe);
+        })) {}
+
+  Worker& worker;
+  Input<std::uint8_t> arrivals;  // Only its time is used.
+  Probe<> probe;
+  Flow flow;
+};
+
+Barrier::Barrier(Worker& worker) : state_(new State(worker)) {}
+
+Barrier::~Barrier() noexcept(false) { delete state_; }
+
+void Barrier::wait() {
+  state_->arrivals.advance_to(state_->arrivals.time() + 1);
+  state_->worker.run_until(state_->probe, state_->arrivals.time());
+}
+
+}  // namespace millrace
