@@ -153,6 +153,7 @@ void Dataflow::seal() {
 
   fingerprint_ = graph.fingerprint();
   verified_.assign(fabric_->peers(), false);
+  early_.reserve(fabric_->peers());  // A slow starter may first be heard from well into a run.
   unverified_ = fabric_->peers() - 1;
   broadcast(Signal::hello, std::as_bytes(std::span(&fingerprint_, 1)));
   worker_->listen(
