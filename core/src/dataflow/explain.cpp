@@ -1,6 +1,7 @@
 // Finding out who holds a frontier. The tracker knows the pointstamps but not whose they are, since
 // that would cost every update; so the worker that wants to know asks the others.
 #include <millrace/dataflow/worker.hpp>
+#include <millrace/printable.hpp>
 
 #include "dataflow/inquiry.hpp"
 
@@ -11,18 +12,19 @@
 namespace millrace {
 
 std::string Hold::text() const {
-  const std::string who = fmt::format(
+  const std::string when = detail::printable(time);
+  const std::string who = detail::printable(fmt::format(
       "\"{}\" ({}:{}) in dataflow \"{}\"{}", operator_name, file.substr(file.rfind('/') + 1), line,
-      dataflow, worker ? fmt::format(" on worker {}", *worker) : std::string());
+      dataflow, worker ? fmt::format(" on worker {}", *worker) : std::string()));
   switch (kind) {
     case Kind::capability:
-      return fmt::format("time {} is held by a capability of {}", time, who);
+      return fmt::format("time {} is held by a capability of {}", when, who);
     case Kind::messages:
-      return fmt::format("time {} is held by messages in flight to {}", time, who);
+      return fmt::format("time {} is held by messages in flight to {}", when, who);
     case Kind::backpressure:
       break;
   }
-  return fmt::format("time {} is held by backpressure on {}", time, who);
+  return fmt::format("time {} is held by backpressure on {}", when, who);
 }
 
 std::string Explanation::text() const {

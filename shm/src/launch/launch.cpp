@@ -1,6 +1,7 @@
 #include <millrace/numa/binding.hpp>
 
 #include "launch/run.hpp"
+#include "status/observatory.hpp"
 
 #include <fmt/core.h>
 
@@ -51,8 +52,17 @@ void launch(const Config& config, Job& job) {
   }
   job.prepare(plan.workers.size(), plan.processes > 1);
 
+  const bool pinned = config.placement.policy != Placement::Policy::none &&
+                      config.placement.bind == Placement::Bind::core && topology.is_local();
+  Observatory observatory(config, plan, pinned);
+  if (config.warnings) {
+    for (const std::string& warning : observatory.warnings()) {
+      fmt::print(stderr, "millrace: warning: {}\n", warning);
+    }
+  }
+
   const Group group(group_options(config, plan));
-  Run run{config, topology, plan, group, job, {}};
+  Run run{config, topology, plan, group, job, observatory, {}};
   for (const Seat& seat : plan.workers) {
     const auto part = group.part(seat.index).whole;
     run.part_bound.push_back(

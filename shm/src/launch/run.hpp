@@ -8,12 +8,15 @@
 
 namespace millrace::detail {
 
+class Observatory;
+
 struct Run {
   const Config& config;
   const Topology& topology;
   const Plan& plan;
   const Group& group;
   Job& job;
+  Observatory& observatory;
   std::vector<bool> part_bound;
 };
 

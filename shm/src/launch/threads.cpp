@@ -2,6 +2,7 @@
 
 #include "fabric/shm_fabric.hpp"
 #include "launch/run.hpp"
+#include "status/observatory.hpp"
 
 #include <fmt/core.h>
 #include <pthread.h>
@@ -17,11 +18,17 @@ class Latch {
  public:
   explicit Latch(std::size_t count) : count_(count) {}
 
-  void count_down(std::size_t count = 1) {
+  /// Returns whether it was the last.
+  bool count_down(std::size_t count = 1) {
     const std::lock_guard lock(mutex_);
     if ((count_ -= count) == 0) {
       zero_.notify_all();
     }
+    return count_ == 0;
+  }
+  bool done() {
+    const std::lock_guard lock(mutex_);
+    return count_ == 0;
   }
   void wait() {
     std::unique_lock lock(mutex_);
@@ -68,11 +75,15 @@ void work(const Run& run, WorkerOutcome& outcome, Latch& stopped) {
     outcome.exception = std::current_exception();
     run.group.fail(seat.index, message, consequence);
   };
+  WorkerMonitor& monitor = run.observatory.monitor(seat.index);
   std::optional<ShmFabric> fabric;
   try {
     take_seat(run, seat);
     fabric.emplace(run.group, seat.index, distances_from(run, seat));
-    outcome.result = run.job.run(*fabric, {.memory_bytes = run.config.memory_bytes});
+    monitor.begin(*fabric);
+    outcome.result =
+        run.job.run(*fabric, {.memory_bytes = run.config.memory_bytes, .monitor = &monitor});
+    monitor.returned();
     fabric->finish();
   } catch (const PeerError& error) {
     failed(error.what(), true);
@@ -81,8 +92,11 @@ void work(const Run& run, WorkerOutcome& outcome, Latch& stopped) {
   } catch (...) {
     failed("an exception that is no std::exception", false);
   }
+  monitor.returned();
   // After a failure, another thread may still be reading what this one lent it.
-  stopped.count_down();
+  if (stopped.count_down()) {
+    run.observatory.call_attendants();
+  }
   stopped.wait();
 }
 
@@ -107,6 +121,7 @@ std::vector<WorkerOutcome> run_threads(const Run& run, std::size_t process) {
                    fmt::format("cannot start its thread: {}", error.what()), false);
     stopped.count_down(outcomes.size() - threads.size());
   }
+  run.observatory.attend(run.group, process, [&] { return stopped.done(); });
   threads.clear();
   return outcomes;
 }
