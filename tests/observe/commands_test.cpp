@@ -1,0 +1,72 @@
+#include "observe/subject.hpp"
+
+#ifdef MILLRACE_HAS_COMMAND
+namespace commands_test {
+using namespace observe;
+
+/// What Python prints for `expression`, where `j` is the command's JSON.
+std::string from_json(const Place& place, const std::string& command,
+                      const std::string& expression) {
+  return place
+      .run(command + " --json | python3 -X utf8 -c \"import json, sys; j = json.load(sys.stdin); " +
+           "print(" + expression + ", end='')\"")
+      .out;
+}
+
+TEST_CASE("ls and top and explain show a sleeping program") {
+  const Place place;
+  const Subject subject([](Signals& signals) { run_sleepers(group(3, 2), signals, kAwkwardName); });
+  subject.await_ready(3);
+  const std::string name = "test_observe-" + subject.pid();
+  CHECK_THAT(place.run("millrace ls").out, says(name + "  running"));
+  CHECK(from_json(place, "millrace ls", "[(g['name'], g['workers']) for g in j['groups']]") ==
+        "[('" + name + "', 3)]");
+
+  const Outcome top = place.run("millrace top --interval 0.01 --wait 100");
+  CHECK_THAT(top.out, says("3 workers in 2 processes") && says(kAwkwardShown) && says("[3]") &&
+                          says("OVER CREDIT") && !says("\x1b"));
+  CHECK(from_json(place, "millrace top test_observe --interval 0.01 --wait 100",
+                  "len(j['workers']), len(j['processes']), j['operators'][-1]['name'], "
+                  "j['operators'][-1]['records']") == "3 2 " + kAwkwardShown + " 9");
+  CHECK(place.run("millrace top --interval 0.01 -n 3 --json | wc -l").out == "3\n");
+
+  CHECK_THAT(place.run("millrace explain --wait 100 " + name).out,
+             says("time 3 is held by a capability of \"Input\" (subject.hpp:") &&
+                 says("in dataflow \"pipeline\" on worker 2\n"));
+  CHECK(from_json(place, "millrace explain --wait 100 " + subject.pid(),
+                  "[(h['kind'], h['time'], h['worker']) for h in j['holds']]") ==
+        "[('capability', '3', 2)]");
+}
+
+TEST_CASE("top and explain name the operator that a program is stuck in") {
+  const Place place;
+  const Subject subject([](Signals& signals) { run_stuck(group(1), signals, kAwkwardName); });
+  subject.await_ready(1);
+  GroupWatch watch("");
+  wait_until([&] { return watch.sample({}, 1ms)->workers[0].in_operator.has_value(); });
+  CHECK_THAT(place.run("millrace top --interval 0.01 --wait 0.01").out,
+             says("stuck in " + kAwkwardShown) && says("100%"));
+  CHECK_THAT(place.run("millrace explain --wait 0.01").out,
+             says("worker 0: no answer: stuck in \"" + kAwkwardShown + "\" (subject.hpp:") &&
+                 !says("nothing holds"));
+}
+
+TEST_CASE("the commands say when there is nothing to look at") {
+  const Place place;
+  CHECK(place.run("millrace ls").status == 0);
+  CHECK(from_json(place, "millrace ls", "j['groups']") == "[]");
+  const Outcome top = place.run("millrace top");
+  CHECK(top.status == 1);
+  CHECK_THAT(top.err, says("no group of this user is running"));
+  CHECK(place.run("millrace top --interval 0").status == 2);
+
+  Subject subject([](Signals& signals) { run_sleepers(group(1), signals); });
+  subject.await_ready(1);
+  const std::string name = "test_observe-" + subject.pid();
+  subject.kill();
+  CHECK_THAT(place.run("millrace ls").out, says(name + "  dead"));
+  CHECK_THAT(place.run("millrace explain " + name).err, says("has died"));
+}
+
+}  // namespace commands_test
+#endif
