@@ -10,7 +10,7 @@ namespace millrace::cli {
 namespace {
 
 /// Says each thing once, with all the workers that it is true of.
-class Findings {
+class FoldedLines {
  public:
   void add(const std::string& text, std::optional<std::size_t> worker) {
     const auto [place, is_new] = places_.try_emplace(text, findings_.size());
@@ -53,7 +53,7 @@ std::string whereabouts_text(const detail::WorkerSample& worker) {
 }
 
 void print_explanation(const detail::GroupSample& sample) {
-  Findings holds;
+  FoldedLines holds;
   for (Hold hold : sample.holds) {
     const std::optional<std::size_t> worker = std::exchange(hold.worker, std::nullopt);
     holds.add(hold.text(), worker);
@@ -63,7 +63,7 @@ void print_explanation(const detail::GroupSample& sample) {
   if (sample.holds.empty() && std::ranges::none_of(sample.workers, unknown)) {
     fmt::print("nothing holds any time\n");
   }
-  Findings workers;
+  FoldedLines workers;
   for (std::size_t index = 0; index < sample.workers.size(); ++index) {
     workers.add(whereabouts_text(sample.workers[index]), index);
     if (sample.workers[index].cut_short) workers.add("no room for the whole report", index);
