@@ -67,8 +67,11 @@ bool Dataflow::schedule(Activations& activations) {
   }
   const FlagGuard guard(scheduled_);
   enter([&] {
-    const auto prepare = [this] {
-      propagate();
+    const auto prepare = [&] {
+      // Peers may be waiting for this worker's news, so that goes first unless an operator runs.
+      if (!activations.empty() || (changes_.untouched() && unflushed_.empty())) {
+        propagate();
+      }
       flush_outputs();
     };
     activations.for_each(prepare, [this](Activations& child) {
@@ -128,13 +131,20 @@ void Dataflow::frontier_moved(const Watcher& watcher) {
         (edge->wake == Wake::while_holding && edge->consumer().holds_capability())) {
       edge->consumer().activator.activate();
     }
-  } else if (const std::shared_ptr<ProbeState> probe = watcher.probe.lock()) {
-    ProbeState::Tap& moved = probe->taps[watcher.tap];
-    moved.frontier = tracker_.frontier(moved.location);
-    probe->frontier.clear();
-    for (const ProbeState::Tap& tap : probe->taps) {
-      tap.frontier.for_each(
-          *probe->domain, [&](const Word* time) { probe->frontier.insert(*probe->domain, time); });
+  } else {
+    ProbeState& probe = *watcher.probe;
+    ProbeState::Tap& moved = probe.taps[watcher.tap];
+    const TimeAntichain& now = tracker_.frontier(moved.location);
+    if (probe.domain->scalar && probe.taps.size() == 1 && !now.empty()) [[likely]] {
+      moved.frontier.set_scalar(now.words().data());
+      probe.frontier.set_scalar(now.words().data());
+    } else {
+      moved.frontier = now;
+      probe.frontier.clear();
+      for (const ProbeState::Tap& tap : probe.taps) {
+        tap.frontier.for_each(
+            *probe.domain, [&](const Word* time) { probe.frontier.insert(*probe.domain, time); });
+      }
     }
     if (observed()) [[unlikely]] {
       announce_probe(moved.location);

@@ -43,10 +43,7 @@ bool TimeAntichain::contains(const TimeDomain& domain, const Word* time) const {
   return found;
 }
 
-bool TimeAntichain::same_as(const TimeDomain& domain, const TimeAntichain& other) const {
-  if (words_.size() != other.words_.size()) {
-    return false;
-  }
+bool TimeAntichain::same_general(const TimeDomain& domain, const TimeAntichain& other) const {
   for (std::size_t at = 0; at < words_.size(); at += domain.words) {
     if (domain.compare(&words_[at], &other.words_[at]) != 0) {
       return false;
@@ -99,20 +96,18 @@ std::int64_t TimeCounts::update_in(Order order, const Word* time, std::int64_t d
   const auto before = static_cast<std::int64_t>(words_[at]);
   words_[at] += static_cast<Word>(delta);
   if (words_[at] == 0) {
-    if (nearer_start) {
+    if (nearer_start || at == first_) {
       std::copy_backward(word(first_), word(at), word(at + stride));
-      first_ += stride;
+      drop_first(stride);
     } else {
       words_.erase(word(at), word(at + stride));
-    }
-    if (first_ == words_.size() || (first_ >= 16 * stride && first_ * 2 > words_.size())) {
-      words_.erase(word(0), word(std::exchange(first_, 0)));
     }
   }
   return before;
 }
 
-std::int64_t TimeCounts::update(const TimeDomain& domain, const Word* time, std::int64_t delta) {
+std::int64_t TimeCounts::update_anywhere(const TimeDomain& domain, const Word* time,
+                                         std::int64_t delta) {
   return domain.scalar
              ? update_in(ScalarOrder{}, time, delta)
              : update_in(GeneralOrder{1 + domain.words, domain.general_compare}, time, delta);

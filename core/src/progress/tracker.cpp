@@ -95,6 +95,46 @@ inline void Tracker::announce(const Node& node, FunctionRef<void(std::uint32_t)>
   }
 }
 
+inline bool Tracker::recompute_plain(Node& node) {
+  const Word* earliest = nullptr;
+  node.counts.for_each(*node.domain, [&](const Word* time, std::int64_t count) {
+    earliest = count > 0 ? time : nullptr;
+    return count <= 0;
+  });
+  for (const Link& link : node.before) {
+    const std::span<const Word> other = nodes_[link.other].frontier.words();
+    if (!other.empty() && (earliest == nullptr || other[0] < *earliest)) {
+      earliest = other.data();
+    }
+  }
+  return node.frontier.set_scalar(earliest);
+}
+
+void Tracker::recompute(std::span<const Location> members,
+                        FunctionRef<void(std::uint32_t)> changed) {
+  const std::uint32_t component = nodes_[members[0]].component;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    Node& node = nodes_[members[i]];
+    node.frontier.swap(previous_[i]);
+    seed(node, node.frontier);
+    for (const Link& link : node.before) {
+      if (nodes_[link.other].component != component) {
+        carry(nodes_[link.other], link.map, node, node.frontier);
+      }
+    }
+    node.grew = !node.frontier.empty();
+  }
+  if (members.size() > 1) {
+    solve_loop(members);
+  }
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const Node& node = nodes_[members[i]];
+    if (!node.frontier.same_as(*node.domain, previous_[i])) {
+      announce(node, changed);
+    }
+  }
+}
+
 void Tracker::propagate(FunctionRef<void(std::uint32_t)> changed) {
   for (std::size_t word = first_stale_word_; word <= last_stale_word_; ++word) {
     while (stale_[word] != 0) {
@@ -103,25 +143,10 @@ void Tracker::propagate(FunctionRef<void(std::uint32_t)> changed) {
       stale_[word] &= stale_[word] - 1;
       const std::size_t first = component == 0 ? 0 : component_ends_[component - 1];
       const auto members = std::span(order_).subspan(first, component_ends_[component] - first);
-      for (std::size_t i = 0; i < members.size(); ++i) {
-        Node& node = nodes_[members[i]];
-        node.frontier.swap(previous_[i]);
-        seed(node, node.frontier);
-        for (const Link& link : node.before) {
-          if (nodes_[link.other].component != component) {
-            carry(nodes_[link.other], link.map, node, node.frontier);
-          }
-        }
-        node.grew = !node.frontier.empty();
-      }
-      if (members.size() > 1) {
-        solve_loop(members);
-      }
-      for (std::size_t i = 0; i < members.size(); ++i) {
-        const Node& node = nodes_[members[i]];
-        if (!node.frontier.same_as(*node.domain, previous_[i])) {
-          announce(node, changed);
-        }
+      if (Node& node = nodes_[members[0]]; !node.plain) {
+        recompute(members, changed);
+      } else if (recompute_plain(node)) {
+        announce(node, changed);
       }
     }
   }

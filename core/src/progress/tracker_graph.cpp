@@ -68,6 +68,10 @@ std::vector<Location> Tracker::seal() {
   for (const auto& members : components([](Location, const Link&) { return true; })) {
     for (const Location member : members) {
       nodes_[member].component = static_cast<std::uint32_t>(component_ends_.size());
+      nodes_[member].plain = members.size() == 1 && nodes_[member].domain->scalar &&
+                             std::ranges::none_of(nodes_[member].before, [](const Link& link) {
+                               return link.map != nullptr;
+                             });
       order_.push_back(member);
       if (members.size() > 1) {
         loop_depths.insert(nodes_[member].depth);

@@ -121,6 +121,8 @@ class RingReader {
     return stamp == stamp_for(position_) ? &slot : nullptr;
   }
 
+  void prefetch() const { __builtin_prefetch(&slots_[position_ & (slots_.size() - 1)]); }
+
   /// Moves past the frame that `peek` gave. Returns whether that made room for the writer.
   bool pop(const Slot& frame) {
     const std::uint64_t before = position_;

@@ -245,6 +245,7 @@ std::size_t ShmFabric::read(Inlet& inlet, std::size_t source, ReceiveAction acti
 std::size_t ShmFabric::read_from(std::size_t source, ReceiveAction action) {
   Peer& peer = peers_[source];
   ++traffic_.rings_polled;
+  peer.log.ring.prefetch();  // So that the two cache misses overlap.
   const std::size_t sent = peer.inbound.ring.peek() ? read(peer.inbound, source, action) : 0;
   return sent + (peer.log.ring.peek() ? read(peer.log, source, action) : 0);
 }

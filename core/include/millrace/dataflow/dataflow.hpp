@@ -127,7 +127,7 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
 
   struct Watcher {
     Edge* edge = nullptr;
-    std::weak_ptr<ProbeState> probe;
+    std::shared_ptr<ProbeState> probe;  // A cycle, until `tear_down`.
     std::size_t tap = 0;
   };
 

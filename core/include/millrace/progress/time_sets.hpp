@@ -28,7 +28,22 @@ class TimeAntichain {
   }
 
   [[nodiscard]] bool contains(const TimeDomain& domain, const Word* time) const;
-  [[nodiscard]] bool same_as(const TimeDomain& domain, const TimeAntichain& other) const;
+  [[nodiscard]] bool same_as(const TimeDomain& domain, const TimeAntichain& other) const {
+    if (words_.size() != other.words_.size()) {
+      return false;
+    }
+    return domain.scalar ? empty() || words_[0] == other.words_[0] : same_general(domain, other);
+  }
+
+  /// For a scalar domain: becomes `*time`, or empty. Returns whether that is a change.
+  bool set_scalar(const Word* time) {
+    if (time != nullptr && !empty()) [[likely]] {
+      return std::exchange(words_[0], *time) != *time;
+    }
+    const bool changes = time != nullptr || !empty();
+    words_.assign(time, time != nullptr ? time + 1 : time);
+    return changes;
+  }
 
   template <class Visit>
   void for_each(const TimeDomain& domain, Visit&& visit) const {
@@ -39,6 +54,7 @@ class TimeAntichain {
 
  private:
   bool insert_general(const TimeDomain& domain, const Word* time);
+  [[nodiscard]] bool same_general(const TimeDomain& domain, const TimeAntichain& other) const;
 
   Vec<Word> words_;
 };
@@ -53,7 +69,24 @@ class TimeCounts {
   }
 
   /// Adds `delta`, which is not zero, and returns the count before.
-  std::int64_t update(const TimeDomain& domain, const Word* time, std::int64_t delta);
+  std::int64_t update(const TimeDomain& domain, const Word* time, std::int64_t delta) {
+    if (domain.scalar) [[likely]] {
+      const Word wanted = *time;
+      if (empty() || words_.back() < wanted) {
+        words_.push_back(static_cast<Word>(delta));
+        words_.push_back(wanted);
+        return 0;
+      }
+      if (words_[first_ + 1] == wanted) {
+        const auto before = static_cast<std::int64_t>(words_[first_]);
+        if ((words_[first_] += static_cast<Word>(delta)) == 0) {
+          drop_first(2);
+        }
+        return before;
+      }
+    }
+    return update_anywhere(domain, time, delta);
+  }
 
   /// Calls `visit(time, count)` in order until it returns false.
   template <class Visit>
@@ -66,6 +99,16 @@ class TimeCounts {
   }
 
  private:
+  void drop_first(std::size_t stride) {
+    first_ += stride;
+    if (first_ == words_.size()) {
+      clear();
+    } else if (first_ >= 16 * stride && first_ * 2 > words_.size()) {
+      words_.erase(words_.begin(),
+                   words_.begin() + static_cast<std::ptrdiff_t>(std::exchange(first_, 0)));
+    }
+  }
+  std::int64_t update_anywhere(const TimeDomain& domain, const Word* time, std::int64_t delta);
   template <class Order>
   std::int64_t update_in(Order order, const Word* time, std::int64_t delta);
 

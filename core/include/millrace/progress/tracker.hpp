@@ -69,6 +69,7 @@ class Tracker {
     const TimeDomain* domain;
     std::uint32_t depth;
     std::uint32_t component = 0;  // Its rank in topological order.
+    bool plain = false;           // Scalar, in no loop, and with no map on its way in.
     bool own_stale = false;
     bool grew = false;
     TimeCounts counts;
@@ -85,6 +86,8 @@ class Tracker {
   void mark_stale(std::uint32_t component);
   void seed(Node& node, TimeAntichain& into);
   bool carry(const Node& from, const TimeMap* map, const Node& to, TimeAntichain& into);
+  bool recompute_plain(Node& node);
+  void recompute(std::span<const Location> members, FunctionRef<void(std::uint32_t)> changed);
   void solve_loop(std::span<const Location> members);
   void announce(const Node& node, FunctionRef<void(std::uint32_t)> changed);
 
