@@ -13,7 +13,7 @@ Report measure(const Args& args, mr::Worker& worker) {
   auto flow = worker.dataflow("wordcount", [&](mr::Scope<>& scope) {
     scope.from(input)
         .flat_map<std::string>([](std::string_view line, auto& out) {
-          for_each_word(line, [&](std::string_view word) { out.give(word); });
+          mr::split_words(line, [&](std::string_view word) { out.give(word); });
         })
         .exchange([](std::string_view word) { return mr::hash(word); })
         .inspect([&](std::string_view word) { counts.add(word); })

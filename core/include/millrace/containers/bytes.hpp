@@ -24,15 +24,21 @@ T load(const void* from) {
   return value;
 }
 
+#ifdef MILLRACE_MASKED_BYTES
+inline __m128i load_masked(std::string_view text) {
+  return _mm_maskz_loadu_epi8(static_cast<__mmask16>((1U << text.size()) - 1), text.data());
+}
+#endif
+
 /// At most `kShortTextBytes`, padded with zeros.
 inline std::array<std::uint64_t, 2> load_short(std::string_view text) {
-  const char* from = text.data();
-  const std::size_t size = text.size();
 #ifdef MILLRACE_MASKED_BYTES
-  const __m128i bytes = _mm_maskz_loadu_epi8(static_cast<__mmask16>((1U << size) - 1), from);
+  const __m128i bytes = load_masked(text);
   return {static_cast<std::uint64_t>(_mm_cvtsi128_si64(bytes)),
           static_cast<std::uint64_t>(_mm_extract_epi64(bytes, 1))};
 #else
+  const char* from = text.data();
+  const std::size_t size = text.size();
   if (size > 8) {
     return {load<std::uint64_t>(from), load<std::uint64_t>(from + size - 8) >> (8 * (16 - size))};
   }
@@ -53,8 +59,12 @@ inline std::array<std::uint64_t, 2> load_short(std::string_view text) {
 /// Copies `text`, and may write zeros up to `kShortTextBytes` from `to`.
 inline void copy_text(std::byte* to, std::string_view text) {
   if (text.size() <= kShortTextBytes) [[likely]] {
-    const auto words = load_short(text);
-    std::memcpy(to, words.data(), kShortTextBytes);
+#ifdef MILLRACE_MASKED_BYTES
+    const __m128i padded = load_masked(text);
+#else
+    const auto padded = load_short(text);
+#endif
+    std::memcpy(to, &padded, kShortTextBytes);
   } else {
     std::memcpy(to, text.data(), text.size());
   }
@@ -67,9 +77,13 @@ inline bool same_text(std::string_view a, std::string_view b) {
   if (a.size() > kShortTextBytes) [[unlikely]] {
     return a == b;
   }
+#ifdef MILLRACE_MASKED_BYTES
+  return _mm_cmpneq_epi8_mask(load_masked(a), load_masked(b)) == 0;
+#else
   const auto left = load_short(a);
   const auto right = load_short(b);
   return ((left[0] ^ right[0]) | (left[1] ^ right[1])) == 0;
+#endif
 }
 
 }  // namespace millrace::detail
