@@ -6,6 +6,13 @@
 #include <algorithm>
 #include <cstring>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+#endif
+
 namespace millrace {
 namespace {
 
@@ -55,6 +62,13 @@ Pool::Pool(const Options& options) : options_(options) {
 }
 
 Pool::~Pool() {
+  for (const Shelf* shelf : {&home_, &overflow_}) {
+    for (const auto* spares : {&shelf->warm, &shelf->cold}) {
+      for ([[maybe_unused]] std::byte* data : *spares) {
+        ASAN_UNPOISON_MEMORY_REGION(data, kBufferBytes);
+      }
+    }
+  }
   for (std::byte* region : overflow_regions_) {
     ::munmap(region, kOverflowRegionBytes);
   }
@@ -93,6 +107,7 @@ Buffer Pool::acquire(std::size_t bytes) {
     overflow_.untouched = {overflow_regions_.back(), kOverflowRegionBytes};
   }
   stats_.used_bytes += kBufferBytes;
+  ASAN_UNPOISON_MEMORY_REGION(data, kBufferBytes);
   return make_buffer(this, data, kBufferBytes, release_pooled);
 }
 
@@ -123,6 +138,7 @@ void Pool::release_pooled(Block* block) noexcept {
   auto& pool = *static_cast<Pool*>(block->owner);
   Shelf& shelf = pool.in_home(block->data) ? pool.home_ : pool.overflow_;
   shelf.warm.push_back(block->data);
+  ASAN_POISON_MEMORY_REGION(block->data, kBufferBytes);  // Catches a view that was kept too long.
   detail::arena_delete(block);
   pool.stats_.used_bytes -= kBufferBytes;
   pool.stats_.spare_bytes += kBufferBytes;
