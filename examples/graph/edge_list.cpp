@@ -99,7 +99,8 @@ struct ListParser::Fields {
 
 bool ListParser::has_data(const millrace::Line& line, const Fields& fields) {
   at_top_ = at_top_ || line.first();
-  if (fields.count == 0) {
+  // A spreadsheet may start its file by naming the separator.
+  if (fields.count == 0 || (line.first() && line.text().starts_with("sep="))) {
     return false;
   }
   if (!std::exchange(at_top_, false)) {

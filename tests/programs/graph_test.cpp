@@ -126,7 +126,7 @@ TEST_CASE("graph reads edge lists as people have them") {
   for (const char* text :
        {"3 5 0.5\n5 9\n10 3 2\n", "3\t5\t.5\t\n\n  5   9 # no weight\n10\t3\t2",
         "\xEF\xBB\xBFsource,target,weight\r\n3, 5, 5e-1\r\n5,9,\r\n,,\r\n10,3,2\r\n",
-        "% a, b\n# c\n\nFrom;To;Cost\n3;5;0,5\n5;9;1\n10;3;2\n",
+        "sep=;\n% a, b\n# c\n\nFrom;To;Cost\n3;5;0,5\n5;9;1\n10;3;2\n",
         "\"a\",\"b\"\n\"3\",\"5\",\"0.5\"\n\"5\",\"9\"\n10,3\n"}) {
     INFO(text);
     shell.write("edges", text);

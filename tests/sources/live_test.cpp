@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <csignal>
 #include <thread>
 
@@ -122,6 +123,21 @@ TEST_CASE("a request to stop wakes an idle source and the handlers are restored"
   }
   CHECK((handler() == before));
   CHECK_FALSE(mr::StopSignal().requested());
+}
+
+TEST_CASE("a signal long after the request to stop kills the program") {
+  const pid_t child = ::fork();
+  if (child == 0) {
+    const mr::StopSignal stop;
+    stop.request();
+    std::this_thread::sleep_for(1010ms);
+    std::raise(SIGTERM);
+    std::this_thread::sleep_for(10s);
+    ::_exit(0);
+  }
+  int status = 0;
+  REQUIRE(::waitpid(child, &status, 0) == child);
+  CHECK(WIFSIGNALED(status));
 }
 
 mr::Stream<std::string> numerals(mr::Scope<>& scope, U64 count) {
