@@ -91,7 +91,9 @@ Config Config::from_args(int argc, const char* const* argv) {
     } else if (flag == "--memory") {
       config.memory_bytes = detail::parse_size(flag, value());
     } else if (flag == "--trace" || flag == "--graph") {
-      if (((flag == "--trace" ? config.trace : config.graph) = value()).empty()) {
+      std::string& file = flag == "--trace" ? config.trace : config.graph;
+      file = value();
+      if (file.empty()) {
         detail::fail(fmt::format("{} needs the name of a file", flag));
       }
     } else if (flag == "--trace-limit") {

@@ -21,7 +21,8 @@ class Latch {
   /// Returns whether it was the last.
   bool count_down(std::size_t count = 1) {
     const std::lock_guard lock(mutex_);
-    if ((count_ -= count) == 0) {
+    count_ -= count;
+    if (count_ == 0) {
       zero_.notify_all();
     }
     return count_ == 0;
