@@ -49,3 +49,5 @@ find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   bench_program(mpi SOURCES baselines/mpi.cpp LIBRARIES MPI::MPI_CXX)
 endif()
+
+millrace_program(bounded_memory extras/bounded_memory.cpp)
