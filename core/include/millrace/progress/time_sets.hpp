@@ -79,7 +79,8 @@ class TimeCounts {
       }
       if (words_[first_ + 1] == wanted) {
         const auto before = static_cast<std::int64_t>(words_[first_]);
-        if ((words_[first_] += static_cast<Word>(delta)) == 0) {
+        words_[first_] += static_cast<Word>(delta);
+        if (words_[first_] == 0) {
           drop_first(2);
         }
         return before;
