@@ -82,7 +82,7 @@ class SourceOperators {
   /// time. However long a line is, only the longest word has to fit in memory.
   Stream<std::string, Time> read_pieces(const TextFiles& files,
                                         Where where = Where::current()) const {
-    const auto pieces = read<std::string>(
+    auto pieces = read<std::string>(
         {"Pieces", where}, reader_of(files, Cut::white_space),
         [](TextReader& reader, auto& out) { out.give(reader.text()); }, NoTicks{});
     if (files.total_bytes()) {
