@@ -26,11 +26,12 @@ void grow_column(Vec<std::byte>& memory, Cursor& column, std::size_t bytes) {
   column.end = memory.data() + memory.size() - kShortTextBytes;
 }
 
-std::size_t PackedKeys<std::string>::append(const char* data, std::size_t size) {
+std::size_t PackedKeys<std::string>::append(std::string_view text) {
+  const std::size_t size = text.size();
   if (used + size > bytes.size()) {
     bytes.resize(std::bit_ceil(used + size));
   }
-  std::memcpy(&bytes[used], data, size);
+  text.copy(&bytes[used], size);
   return std::exchange(used, used + size);
 }
 

@@ -16,8 +16,10 @@ struct PlainFold {
   using State = Value;
   using Partial = Value;
   using Result = Value;
+  // NOLINTBEGIN(bugprone-return-const-ref-from-parameter): a state lives in its table.
   static const Value& partial(const Value& state) { return state; }
   static const Value& result(const Value& state) { return state; }
+  // NOLINTEND(bugprone-return-const-ref-from-parameter)
 };
 
 struct CountFold : PlainFold<std::uint64_t> {

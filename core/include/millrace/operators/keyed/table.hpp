@@ -17,6 +17,7 @@ template <class Key>
 struct OwnedKeys {
   using Held = Key;
 
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the key outlives the search.
   static const auto& probe(const auto& key) { return key; }
   static std::uint64_t hash(const auto& probe) { return millrace::hash(probe); }
   static bool matches(const Held& held, const auto& probe) { return millrace::equal(held, probe); }
@@ -56,15 +57,15 @@ struct PackedKeys<std::string> {
   };
   /// A long text has its hash in `low`.
   struct Probe : Held {
-    const char* data;
+    std::string_view text;
   };
 
   static Probe probe(std::string_view text) {
     if (text.size() >= kShortTextBytes) [[unlikely]] {
-      return {{hash_bytes(text.data(), text.size()), kLong | text.size()}, text.data()};
+      return {{hash_bytes(text.data(), text.size()), kLong | text.size()}, text};
     }
     const auto [low, high] = load_short(text);
-    return {{low, high | std::uint64_t{text.size()} << 56}, text.data()};
+    return {{low, high | std::uint64_t{text.size()} << 56}, text};
   }
   static std::uint64_t hash(const Probe& probe) {
     __extension__ using Wide = unsigned __int128;
@@ -75,13 +76,12 @@ struct PackedKeys<std::string> {
     if (probe.high < kLong) [[likely]] {
       return ((held.low ^ probe.low) | (held.high ^ probe.high)) == 0;
     }
-    return held.high == probe.high &&
-           std::memcmp(&bytes[held.low], probe.data, probe.high - kLong) == 0;
+    return held.high == probe.high && view(held) == probe.text;
   }
   void hold(Held& held, const Probe& probe) {
     held = {probe.low, probe.high};
     if (probe.high >= kLong) {
-      held.low = append(probe.data, probe.high - kLong);
+      held.low = append(probe.text);
     }
   }
   [[nodiscard]] std::string_view view(const Held& held) const {
@@ -93,7 +93,7 @@ struct PackedKeys<std::string> {
   void clear() { used = 0; }
 
   /// Returns the copy's offset.
-  std::size_t append(const char* data, std::size_t size);
+  std::size_t append(std::string_view text);
 
   Vec<char> bytes;
   std::size_t used = 0;
