@@ -35,17 +35,19 @@ std::string groups_table(const std::vector<detail::GroupInfo>& groups) {
 
 int list_running(const Arguments& arguments) {
   const std::vector<detail::GroupInfo> groups = detail::list_groups();
+  const std::vector<detail::StreamInfo> streams = detail::list_streams();
   if (arguments.has("--json")) {
-    fmt::print("{}\n", listing_json(groups));
+    fmt::print("{}\n", listing_json(groups, streams));
   } else {
     fmt::print("{}", groups.empty() ? "no groups\n" : groups_table(groups));
+    if (!streams.empty()) fmt::print("\n{}", streams_table(streams).text());
   }
   return exit_ok;
 }
 
 const Registration ls_command({
     .name = "ls",
-    .summary = "List your running programs",
+    .summary = "List your running programs and named streams",
     .options = {{"--json", "", "print JSON"}},
     .run = list_running,
 });

@@ -101,12 +101,13 @@ std::size_t screen_rows() {
 
 // On a screen, the tables share the rows, and one that is cut starts with what matters most.
 std::string top_frame(const detail::GroupInfo& group, const detail::GroupSample& sample,
-                      bool on_screen) {
-  constexpr std::size_t fixed_rows = 11;
+                      const std::vector<detail::StreamInfo>& streams, bool on_screen) {
+  const std::size_t fixed_rows = streams.empty() ? 11 : 14;
   const std::size_t columns = on_screen ? output_columns() : SIZE_MAX;
   std::size_t rows = on_screen ? std::max(screen_rows(), fixed_rows + 4) - fixed_rows : SIZE_MAX;
   const std::size_t process_rows = std::min(sample.processes.size(), rows / 4);
-  rows -= process_rows;
+  const std::size_t stream_rows = std::min(streams.size(), rows / 4);
+  rows -= process_rows + stream_rows;
   const std::size_t worker_rows =
       std::min(sample.workers.size(), rows - std::min(sample.operators.size(), rows / 2));
   rows -= worker_rows;
@@ -114,10 +115,11 @@ std::string top_frame(const detail::GroupInfo& group, const detail::GroupSample&
       "{}: {} in {}, each with a budget of {}", group.name, counted(group.workers, "worker"),
       counted(group.processes, "process", "es"), size_text(group.memory_bytes));
   return fmt::format(
-      "{}\n\n{}\n{}\n{}", cut_to(printable(title), columns),
+      "{}\n\n{}\n{}\n{}{}", cut_to(printable(title), columns),
       workers_table(sample, worker_rows < sample.workers.size()).text(columns, worker_rows),
       operators_table(sample.operators, rows < sample.operators.size()).text(columns, rows),
-      memory_table(sample).text(columns, process_rows));
+      memory_table(sample).text(columns, process_rows),
+      streams.empty() ? "" : '\n' + streams_table(streams).text(columns, stream_rows));
 }
 
 int show_top(const Arguments& arguments) {
@@ -133,11 +135,12 @@ int show_top(const Arguments& arguments) {
       fmt::print(stderr, "millrace: group {} has ended\n", printable(watch.info().name));
       return frame == 0 ? exit_failure : exit_ok;
     }
+    const std::vector<detail::StreamInfo> streams = detail::list_streams();
     if (json) {
-      fmt::print("{}\n", top_json(watch.info(), *sample));
+      fmt::print("{}\n", top_json(watch.info(), *sample, streams));
     } else {
       const char* start = on_screen ? "\x1b[H\x1b[J" : frame == 0 ? "" : "\n";
-      fmt::print("{}{}", start, top_frame(watch.info(), *sample, on_screen));
+      fmt::print("{}{}", start, top_frame(watch.info(), *sample, streams, on_screen));
     }
     if (std::fflush(stdout) != 0) detail::fail_errno("cannot write the output");
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "output.hpp"
+
 namespace millrace::cli {
 
 Option group_option() {
@@ -27,6 +29,20 @@ std::string_view state_word(detail::GroupInfo::State state) {
 
 std::string place_text(const detail::OperatorName& name) {
   return fmt::format("{}:{}", name.file.substr(name.file.rfind('/') + 1), name.line);
+}
+
+TextTable streams_table(const std::vector<detail::StreamInfo>& streams) {
+  TextTable table({"STREAM", "STATE", ">PUBLISHERS", ">SUBSCRIBERS", ">RECORDS", ">LAG", ">MEMORY",
+                   "FRONTIER", "RECORD"});
+  for (const detail::StreamInfo& stream : streams) {
+    table.add({stream.name, std::string(detail::to_string(stream.state)),
+               std::to_string(stream.publishers), std::to_string(stream.subscribers),
+               std::to_string(stream.records), counted(stream.lag_batches, "batch", "es"),
+               size_text(stream.memory_bytes),
+               stream.frontier ? fmt::format("[{}]", *stream.frontier) : "[]",
+               stream.problem.empty() ? stream.schema : stream.problem});
+  }
+  return table;
 }
 
 bool is_silent(const detail::WorkerSample& worker) {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <millrace/shm/groups.hpp>
+#include <millrace/shm/streams/inspect.hpp>
 
 #include "command.hpp"
+#include "watch/table.hpp"
 
 namespace millrace::cli {
 
@@ -21,9 +23,13 @@ std::string activity_text(const detail::WorkerSample& worker);
 /// The workers that have neither answered nor returned.
 bool is_silent(const detail::WorkerSample& worker);
 
+TextTable streams_table(const std::vector<detail::StreamInfo>& streams);
+
 // Each gives one line.
-std::string listing_json(const std::vector<detail::GroupInfo>& groups);
-std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& sample);
+std::string listing_json(const std::vector<detail::GroupInfo>& groups,
+                         const std::vector<detail::StreamInfo>& streams);
+std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& sample,
+                     const std::vector<detail::StreamInfo>& streams);
 std::string explanation_json(const detail::GroupInfo& group, const detail::GroupSample& sample);
 
 }  // namespace millrace::cli

@@ -83,15 +83,36 @@ boost::json::object operator_sample_json(const detail::OperatorSample& sample) {
   return own;
 }
 
-}  // namespace
-
-std::string listing_json(const std::vector<detail::GroupInfo>& groups) {
+boost::json::array streams_json(const std::vector<detail::StreamInfo>& streams) {
   boost::json::array listed;
-  for (const detail::GroupInfo& group : groups) listed.push_back(group_json(group));
-  return boost::json::serialize(boost::json::object{{"groups", std::move(listed)}});
+  for (const detail::StreamInfo& stream : streams) {
+    listed.push_back(boost::json::object{{"name", printable(stream.name)},
+                                         {"state", detail::to_string(stream.state)},
+                                         {"problem", printable(stream.problem)},
+                                         {"schema", printable(stream.schema)},
+                                         {"publishers", stream.publishers},
+                                         {"subscribers", stream.subscribers},
+                                         {"frontier", value_or_null(stream.frontier)},
+                                         {"batches", stream.batches},
+                                         {"records", stream.records},
+                                         {"lag_batches", stream.lag_batches},
+                                         {"memory_bytes", stream.memory_bytes}});
+  }
+  return listed;
 }
 
-std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& sample) {
+}  // namespace
+
+std::string listing_json(const std::vector<detail::GroupInfo>& groups,
+                         const std::vector<detail::StreamInfo>& streams) {
+  boost::json::array listed;
+  for (const detail::GroupInfo& group : groups) listed.push_back(group_json(group));
+  return boost::json::serialize(
+      boost::json::object{{"groups", std::move(listed)}, {"streams", streams_json(streams)}});
+}
+
+std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& sample,
+                     const std::vector<detail::StreamInfo>& streams) {
   boost::json::array workers;
   for (const detail::WorkerSample& worker : sample.workers) {
     workers.push_back(worker_sample_json(workers.size(), worker));
@@ -111,7 +132,8 @@ std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& 
                                                     {"seconds", sample.seconds},
                                                     {"workers", std::move(workers)},
                                                     {"operators", std::move(operators)},
-                                                    {"processes", std::move(processes)}});
+                                                    {"processes", std::move(processes)},
+                                                    {"streams", streams_json(streams)}});
 }
 
 std::string explanation_json(const detail::GroupInfo& group, const detail::GroupSample& sample) {

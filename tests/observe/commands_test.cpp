@@ -51,6 +51,19 @@ TEST_CASE("top and explain name the operator that a program is stuck in") {
                  !says("nothing holds"));
 }
 
+TEST_CASE("ls and top show named streams with their lag") {
+  const Place place;
+  const Subject subject([](Signals& signals) { run_sleepers(group(1), signals); });
+  subject.await_ready(1);
+  mr::Writer<U64> writer("numbers");
+  writer.send(7);
+  writer.send(8);
+  CHECK_THAT(place.run("millrace ls").out, says("numbers") && says("2 batches"));
+  CHECK_THAT(place.run("millrace top --interval 0.01").out, says("numbers") && says("2 batches"));
+  CHECK(from_json(place, "millrace ls", "[(s['name'], s['lag_batches']) for s in j['streams']]") ==
+        "[('numbers', 2)]");
+}
+
 TEST_CASE("the commands say when there is nothing to look at") {
   const Place place;
   CHECK(place.run("millrace ls").status == 0);
