@@ -7,7 +7,9 @@ struct Note {
   std::vector<U64> numbers;
 };
 using Line = std::array<U64, 8>;
-using Frame = std::array<U64, (4 << 20) / 8>;
+struct Frame {
+  std::array<U64, (4 << 20) / 8> words;
+};
 
 TEST_CASE("records that are sent before any reader exists all arrive and then the end") {
   const Sandbox sandbox;
@@ -114,13 +116,13 @@ TEST_CASE("a large loan is read in the memory that it was written in") {
   mr::Reader<Frame> reader("s");
   for (U64 round = 0; round < 20; ++round) {
     Frame& frame = writer.loan()[0];
-    frame.back() = round;
+    frame.words.back() = round;
     writer.send();
     const auto received = reader.receive();
-    CHECK(received[0].back() == round);
-    frame.back() = 99;
+    CHECK(received[0].words.back() == round);
+    frame.words.back() = 99;
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    CHECK(received[0].back() == 99);
+    CHECK(received[0].words.back() == 99);
   }
 }
 

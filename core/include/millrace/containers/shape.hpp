@@ -52,22 +52,34 @@ struct AnyBase {
 
 inline constexpr std::size_t kMaxFields = 64;
 
+/// Zero unless all fields are plain.
 template <class T, std::size_t... I>
-constexpr bool has_plain_fields() {
+constexpr std::size_t count_plain_fields() {
   if constexpr (sizeof...(I) > kMaxFields) {
-    return false;
+    return 0;
   } else if constexpr (requires { T{AnyField<I>{}..., AnyField<0>{}}; }) {
-    return has_plain_fields<T, I..., sizeof...(I)>();
+    return count_plain_fields<T, I..., sizeof...(I)>();
   } else {
     // Parentheses, unlike braces, do not spread their arguments over an array's elements.
-    return sizeof...(I) > 0 && std::is_constructible_v<T, AnyField<I>...>;
+    return std::is_constructible_v<T, AnyField<I>...> ? sizeof...(I) : 0;
   }
 }
 
 /// A struct whose fields can be listed: public, with no base class and no C array.
 template <class T>
 concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && !kIsArray<T> &&
-                      !requires { T{AnyBase<T>{}}; } && has_plain_fields<T>();
+                      !requires { T{AnyBase<T>{}}; } && count_plain_fields<T>() != 0;
+
+// PFR is told the count. Its own search starts from the struct's size in bits, which for a struct
+// of a megabyte takes the compiler minutes.
+template <class T>
+constexpr auto tie_fields(T& value) {
+  constexpr std::size_t kCount = count_plain_fields<std::remove_const_t<T>>();
+  auto tied = boost::pfr::detail::tie_as_tuple(value, boost::pfr::detail::size_t_<kCount>{});
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return std::tie(boost::pfr::detail::sequence_tuple::get<I>(tied)...);
+  }(std::make_index_sequence<kCount>{});
+}
 
 template <class T>
 concept StdTuple = kIs<T, std::pair> || kIs<T, std::tuple>;
@@ -98,7 +110,7 @@ constexpr decltype(auto) fields_of(T& value) {
   } else if constexpr (ViewOfStruct<T>) {
     return (value.field_views);
   } else {
-    return boost::pfr::structure_tie(value);
+    return tie_fields(value);
   }
 }
 
@@ -124,9 +136,9 @@ constexpr auto parts_of() {
   } else if constexpr (kIs<T, std::optional> || (List<T> && requires { typename T::value_type; })) {
     return Types<typename T::value_type>{};
   } else if constexpr (PlainStruct<T>) {
-    return []<std::size_t... I>(std::index_sequence<I...>) {
-      return Types<std::remove_cv_t<boost::pfr::tuple_element_t<I, T>>...>{};
-    }(std::make_index_sequence<boost::pfr::tuple_size_v<T>>{});
+    return []<class... Field>(std::tuple<Field&...>*) {
+      return Types<std::remove_cv_t<Field>...>{};
+    }(static_cast<decltype(tie_fields(std::declval<T&>()))*>(nullptr));
   } else {
     return Types<>{};
   }
