@@ -13,6 +13,7 @@
 #include <atomic>
 #include <csignal>
 #include <filesystem>
+#include <map>
 #include <thread>
 
 namespace stream_tests {
@@ -49,7 +50,7 @@ class Sandbox {
 /// A forked program. It exits with 1 if `body` throws, and is killed if the test leaves it running.
 class Program {
  public:
-  explicit Program(mr::FunctionRef<void()> body) : pid_(::fork()) {
+  explicit Program(const std::function<void()>& body) : pid_(::fork()) {
     expect(pid_ >= 0);
     if (pid_ == 0) {
       ::prctl(PR_SET_PDEATHSIG, SIGKILL);

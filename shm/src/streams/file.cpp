@@ -298,14 +298,10 @@ LaneEntry StreamFile::entry(std::size_t lane) const {
   return entry;
 }
 
-LaneControl& StreamFile::control(std::size_t lane) {
+LaneControl& StreamFile::control(std::size_t lane, std::uint64_t offset) {
   controls_.resize(std::max(controls_.size(), lane + 1));
   MappedControl& cached = controls_[lane];
-  if (cached.offset == 0 || cached.offset != relaxed(header().lane[lane].offset)) {
-    const std::uint64_t offset = entry(lane).offset;
-    if (offset == 0) {
-      damaged("a lane has vanished");
-    }
+  if (cached.offset != offset) {
     cached = {offset, Mapping(descriptor_, offset, kControlBytes, writable_)};
   }
   return *reinterpret_cast<LaneControl*>(cached.mapping.data());

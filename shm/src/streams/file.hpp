@@ -42,24 +42,24 @@ struct LaneMemory {
   [[nodiscard]] LaneControl& control() const {
     return *reinterpret_cast<LaneControl*>(mapping.data());
   }
-  [[nodiscard]] Slot& slot(std::uint64_t position) const {
-    return reinterpret_cast<Slot*>(mapping.data() + kControlBytes)[position % kSlots];
+  [[nodiscard]] BatchSlot& slot(std::uint64_t position) const {
+    return reinterpret_cast<BatchSlot*>(mapping.data() + kControlBytes)[position % kSlots];
   }
   [[nodiscard]] std::byte* buffer(std::size_t index) const {
     return mapping.data() + kBuffersOffset + index * entry.stride;
   }
   /// Whether the batch at `position` is committed.
   [[nodiscard]] bool holds(std::uint64_t position) const {
-    return acquired(slot(position).stamp) == Slot::stamp_of(position);  // SYNC batch-sent
+    return acquired(slot(position).stamp) == BatchSlot::stamp_of(position);  // SYNC batch-sent
   }
   /// Where the records of that batch are, or null if they would leave their slot or buffer.
   [[nodiscard]] const std::byte* locate(std::uint64_t position, std::uint32_t place,
                                         std::size_t bytes) const {
-    const std::uint32_t index = place >> Slot::kOffsetBits;
-    const std::size_t offset = (place & (bit(Slot::kOffsetBits) - 1)) * Slot::kOffsetUnit;
-    if (index == Slot::kInline) {
+    const std::uint32_t index = place >> BatchSlot::kOffsetBits;
+    const std::size_t offset = (place & (bit(BatchSlot::kOffsetBits) - 1)) * BatchSlot::kOffsetUnit;
+    if (index == BatchSlot::kInline) {
       const auto* start = reinterpret_cast<const std::byte*>(&slot(position));
-      return offset != 0 && offset + bytes <= sizeof(Slot) ? start + offset : nullptr;
+      return offset != 0 && offset + bytes <= sizeof(BatchSlot) ? start + offset : nullptr;
     }
     return index < entry.buffers && offset + bytes <= entry.stride ? buffer(index) + offset
                                                                    : nullptr;
@@ -117,7 +117,8 @@ class StreamFile {
   [[nodiscard]] Schema schema() const;
   [[nodiscard]] LaneEntry entry(std::size_t lane) const;
 
-  LaneControl& control(std::size_t lane);
+  /// `offset` is from a checked entry.
+  LaneControl& control(std::size_t lane, std::uint64_t offset);
   [[nodiscard]] LaneMemory map_lane(std::size_t lane) const;
 
   /// Throws, with the bytes needed and free, unless that many can be reserved.

@@ -175,7 +175,7 @@ struct Peeker::State {
 
   // The batch is copied, and then used only if the publisher had not yet reached its memory.
   std::optional<RawBatch> copy_batch(const Lane& lane, Epoch& time) {
-    Slot& slot = lane.memory.slot(lane.next);
+    BatchSlot& slot = lane.memory.slot(lane.next);
     const std::size_t bytes = relaxed(slot.bytes);
     const std::size_t count = relaxed(slot.count);
     const std::byte* records = lane.memory.locate(lane.next, relaxed(slot.place), bytes);

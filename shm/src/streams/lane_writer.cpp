@@ -10,13 +10,13 @@ using namespace streams;
 
 namespace {
 
-constexpr std::size_t kInlineBytes = sizeof(Slot::records);
+constexpr std::size_t kInlineBytes = sizeof(BatchSlot::records);
 // Polling a cursor takes its cache line from a subscriber that is busy making room.
 constexpr int kPausesPerCursorPoll = 8;
 
 // A whole line of records gets the slot's second line, and with it their alignment.
 constexpr std::size_t inline_offset(std::size_t bytes) {
-  return bytes == kCacheLineBytes ? kCacheLineBytes : offsetof(Slot, records);
+  return bytes == kCacheLineBytes ? kCacheLineBytes : offsetof(BatchSlot, records);
 }
 
 LaneMemory map_own_lane(const Membership& membership, std::size_t worker) {
@@ -139,7 +139,7 @@ bool LaneWriter::find_room(std::size_t bytes, bool roomy) {
   if (bytes <= kInlineBytes && !roomy) {
     const std::size_t offset = inline_offset(bytes);
     loan_ = {reinterpret_cast<std::byte*>(&lane_.slot(head_)) + offset, bytes};
-    loan_place_ = Slot::place_of(Slot::kInline, offset);
+    loan_place_ = BatchSlot::place_of(BatchSlot::kInline, offset);
     return true;
   }
   const std::size_t least = roomy ? std::max(bytes, kBufferBytes / 2) : bytes;
@@ -148,7 +148,7 @@ bool LaneWriter::find_room(std::size_t bytes, bool roomy) {
   }
   const std::size_t most = roomy ? std::max(bytes, kBufferBytes) : bytes;
   loan_ = {lane_.buffer(open_) + open_used_, std::min(most, open_bytes_ - open_used_)};
-  loan_place_ = Slot::place_of(open_, open_used_);
+  loan_place_ = BatchSlot::place_of(open_, open_used_);
   // Only the usual part of a buffer is shared among batches.
   open_bytes_ = std::min(open_bytes_, lane_.entry.buffer_bytes);
   return true;
@@ -212,11 +212,11 @@ Buffer LaneWriter::acquire(std::size_t bytes) {
 
 void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
   ensure(bytes != 0 && bytes <= loan_.size() && time >= frontier_, "a batch fits its loan");
-  Slot& slot = lane_.slot(head_);
-  bool in_buffer = loan_place_ >> Slot::kOffsetBits != Slot::kInline;
+  BatchSlot& slot = lane_.slot(head_);
+  bool in_buffer = loan_place_ >> BatchSlot::kOffsetBits != BatchSlot::kInline;
   if (in_buffer && bytes <= kInlineBytes) {
     std::memcpy(reinterpret_cast<std::byte*>(&slot) + inline_offset(bytes), loan_.data(), bytes);
-    loan_place_ = Slot::place_of(Slot::kInline, inline_offset(bytes));
+    loan_place_ = BatchSlot::place_of(BatchSlot::kInline, inline_offset(bytes));
     in_buffer = false;
   }
   LaneControl& control = lane_.control();
@@ -229,7 +229,7 @@ void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
   slot.count = static_cast<std::uint32_t>(count);
   slot.time = time;
   slot.frontier = frontier_;
-  set_released(slot.stamp, Slot::stamp_of(head_));  // SYNC batch-sent
+  set_released(slot.stamp, BatchSlot::stamp_of(head_));  // SYNC batch-sent
   set_released(control.head, ++head_);
   set_relaxed(control.records, records_ += count);
   loan_ = {};
@@ -317,7 +317,7 @@ bool LaneWriter::needs_tending() {
 
 int LaneWriter::descriptor() {
   if (!descriptor_) {
-    descriptor_ = std::make_unique<Descriptor>(*this, file().header().room_futex);
+    descriptor_ = std::make_unique<PollDescriptor>(*this, file().header().room_futex);
   }
   return descriptor_->number();
 }

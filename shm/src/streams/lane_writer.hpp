@@ -77,7 +77,7 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   Block block_;
 
   streams::Instant next_tending_;
-  std::unique_ptr<streams::Descriptor> descriptor_;
+  std::unique_ptr<streams::PollDescriptor> descriptor_;
 };
 
 }  // namespace millrace::detail

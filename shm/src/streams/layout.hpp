@@ -64,7 +64,8 @@ struct SubscriberSeat {
   std::uint64_t era;  // When it attached. In a later era it only drains its lanes and fails.
   Epoch start;
   Epoch halt;       // Where its frontier stops, once the era has passed.
-  Epoch completed;  // Its frontier when it left.
+  Epoch reached;    // Its frontier when it left.
+  Epoch inherited;  // What its predecessors completed, which stands if it never passed `start`.
 };
 
 struct LaneEntry {
@@ -97,7 +98,7 @@ struct StreamHeader {
   std::array<LaneEntry, kMaxLanes> lane;
   std::array<char, kMaxSchemaBytes> schema;
 };
-static_assert(sizeof(StreamHeader) == 77312);
+static_assert(sizeof(StreamHeader) == 77568);
 inline constexpr std::size_t kHeaderBytes = round_up(sizeof(StreamHeader), kPartBytes);
 
 /// Written by one subscriber, for one lane.
@@ -131,7 +132,7 @@ static_assert(sizeof(LaneControl) == 37 * kApartBytes);
 inline constexpr std::size_t kControlBytes = 8192;
 
 /// One batch. Up to 32 bytes of records share the stamp's cache line, and up to 96 its pair.
-struct alignas(kApartBytes) Slot {
+struct alignas(kApartBytes) BatchSlot {
   static constexpr std::uint32_t kInline = 127;  // As a buffer's number: the slot itself.
   static constexpr unsigned kOffsetBits = 25;
   static constexpr std::size_t kOffsetUnit = 32;
@@ -151,8 +152,8 @@ struct alignas(kApartBytes) Slot {
   Epoch frontier;  // The lane's, when the batch was sent.
   std::array<std::byte, 96> records;
 };
-static_assert(sizeof(Slot) == kApartBytes);
-inline constexpr std::size_t kBuffersOffset = kControlBytes + kSlots * sizeof(Slot);
+static_assert(sizeof(BatchSlot) == kApartBytes);
+inline constexpr std::size_t kBuffersOffset = kControlBytes + kSlots * sizeof(BatchSlot);
 
 constexpr std::size_t lane_bytes(const LaneEntry& entry) {
   return round_up(kBuffersOffset + entry.buffers * entry.stride, kPartBytes);

@@ -234,11 +234,11 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
     const std::uint64_t present = present_subscribers(header);
     const bool enough = static_cast<std::size_t>(std::popcount(present)) >= options.subscribers;
     for (const std::size_t number : lanes) {
-      set_released(header.lane[number].state, LaneEntry::kCurrent);
-      LaneControl& lane = file.control(number);
+      LaneControl& lane = file.control(number, header.lane[number].offset);
       lane.frontier = seat.resume;
       lane.wanted = static_cast<std::uint32_t>(options.subscribers);
       set_readers(lane, enough ? present : present | bit(kKeeper));
+      set_released(header.lane[number].state, LaneEntry::kCurrent);
     }
     set_released(seat.lanes, static_cast<std::uint32_t>(workers));
   });
@@ -260,13 +260,16 @@ Membership::Membership(std::string_view name, const Schema* schema,
       }
     }
     SubscriberSeat& seat = header.subscriber[index];
-    const Epoch completed =
-        seat.state == SubscriberSeat::kLeft && seat.id == id ? seat.completed : 0;
+    Epoch completed = 0;
+    if (seat.state == SubscriberSeat::kLeft && seat.id == id) {
+      completed = seat.reached > seat.start ? seat.reached : seat.inherited;
+    }
     file.hold(*(lock_ = kSubscriberLocks + index));
+    seat.inherited = completed;
+    set_released(seat.start, kLastTime);
+    set_released(seat.reached, kLastTime);
     seat.id = id;
     seat.era = header.era;
-    seat.start = completed;
-    seat.completed = completed;
     set_released(seat.state, SubscriberSeat::kTaken);
 
     Epoch start = header.forgotten;
@@ -274,8 +277,7 @@ Membership::Membership(std::string_view name, const Schema* schema,
       const Epoch cut = entry.state == LaneEntry::kSuperseded ? entry.cut : kLastTime;
       start = std::max(start, std::min(enter_lane(lane, index), cut));
     });
-    seat.start = start;
-    set_released(seat.completed, kLastTime);
+    set_released(seat.start, start);
     ticket_.seat = index;
     ticket_.start = {start, std::min(completed, start)};
   });

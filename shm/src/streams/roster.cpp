@@ -46,7 +46,7 @@ void unseat_subscriber(StreamFile& file, std::size_t seat) {
     }
   });
   // A sweep that was killed half-way saw more lanes than this one.
-  set_released(own.completed, std::min(own.completed, std::max(completed, own.start)));
+  set_released(own.reached, std::min(own.reached, completed));
 
   for_each_lane(file, [&](std::size_t, const LaneEntry&, LaneControl& lane) {
     if ((lane.readers & bit(seat)) == 0) {

@@ -10,7 +10,7 @@ template <class Visit>
 void for_each_lane(StreamFile& file, Visit&& visit) {
   for (std::size_t i = 0, lanes = file.lanes(); i < lanes; ++i) {
     if (const LaneEntry entry = file.entry(i); entry.state != LaneEntry::kFree) {
-      visit(i, entry, file.control(i));
+      visit(i, entry, file.control(i, entry.offset));
     }
   }
 }

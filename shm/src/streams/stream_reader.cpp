@@ -26,10 +26,10 @@ bool any_bytes_will_do(const Schema& schema) {
 const std::byte* guess_next_records(const ReadLane& lane, std::uint32_t place,
                                     const RawBatch& last) {
   const LaneMemory& memory = lane.memory;
-  const std::uint32_t buffer = place >> Slot::kOffsetBits;
-  if (buffer == Slot::kInline) {
+  const std::uint32_t buffer = place >> BatchSlot::kOffsetBits;
+  if (buffer == BatchSlot::kInline) {
     const auto* slot = reinterpret_cast<const std::byte*>(&memory.slot(lane.next));
-    return last.bytes > Slot::kOffsetUnit ? slot + kCacheLineBytes : slot;
+    return last.bytes > BatchSlot::kOffsetUnit ? slot + kCacheLineBytes : slot;
   }
   const auto end = round_up(
       static_cast<std::size_t>(last.data - memory.buffer(buffer)) + last.bytes, kApartBytes);
@@ -207,7 +207,7 @@ inline void StreamReader::check(const RawBatch& batch) const {
 
 inline bool StreamReader::take(ReadLane& lane, RawDelivery& delivery) {
   while (readable(lane)) {
-    Slot& slot = lane.memory.slot(lane.next);
+    BatchSlot& slot = lane.memory.slot(lane.next);
     const std::uint32_t place = relaxed(slot.place);
     const std::size_t bytes = relaxed(slot.bytes);
     const Epoch time = relaxed(slot.time);
@@ -334,12 +334,12 @@ void StreamReader::tend(Instant time) {
   }
 }
 
-void StreamReader::fail_broken() {
+void StreamReader::fail_broken(Epoch halt) {
   mourn(file());
   file().refuse(fmt::format(
       "lost a publisher, which died or failed before the end; times before {} are complete. "
       "Subscribe again to get the rest when it restarts",
-      frontier_));
+      halt));
 }
 
 std::optional<Nap> StreamReader::prepare_nap() {
@@ -375,7 +375,7 @@ bool StreamReader::await(Timeout timeout, Ready&& ready) {
       return true;
     }
     if (broken_) [[unlikely]] {
-      fail_broken();
+      fail_broken(frontier_);
     }
     return false;
   };
@@ -409,7 +409,7 @@ bool StreamReader::wait(Timeout timeout) {
 
 int StreamReader::descriptor() {
   if (!descriptor_) {
-    descriptor_ = std::make_unique<Descriptor>(*this, file().header().news_futex);
+    descriptor_ = std::make_unique<PollDescriptor>(*this, file().header().news_futex);
   }
   return descriptor_->number();
 }

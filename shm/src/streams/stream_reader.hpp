@@ -41,7 +41,7 @@ class StreamReader final : public streams::Watchable {
   void tend(streams::Instant time);
   /// Whether a publisher died. When `poll` then finds nothing, nothing more will come.
   [[nodiscard]] bool broken() const { return broken_; }
-  [[noreturn]] void fail_broken();
+  [[noreturn]] void fail_broken(Epoch halt);
 
   static void release(ReadLane& lane, std::uint64_t position) noexcept;
   /// Keeps the batch's buffer from reuse for as long as the result lives, though the batch is
@@ -95,7 +95,7 @@ class StreamReader final : public streams::Watchable {
 
   streams::Instant publisher_deadline_;
   streams::Instant next_tending_;
-  std::unique_ptr<streams::Descriptor> descriptor_;
+  std::unique_ptr<streams::PollDescriptor> descriptor_;
 };
 
 }  // namespace millrace::detail

@@ -107,7 +107,7 @@ void Watcher::run() {
   }
 }
 
-Descriptor::Descriptor(Watchable& subject, std::uint32_t& futex)
+PollDescriptor::PollDescriptor(Watchable& subject, std::uint32_t& futex)
     : number_(::eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (number_ < 0) {
     fail_errno("cannot make a descriptor for a stream");
@@ -120,19 +120,19 @@ Descriptor::Descriptor(Watchable& subject, std::uint32_t& futex)
   }
 }
 
-Descriptor::~Descriptor() {
+PollDescriptor::~PollDescriptor() {
   watcher_.reset();
   ::close(number_);
 }
 
-void Descriptor::arm() {
+void PollDescriptor::arm() {
   eventfd_t count = 0;
   ::eventfd_read(number_, &count);
   armed_ = true;
   watcher_->arm();
 }
 
-void Descriptor::keep_readable() {
+void PollDescriptor::keep_readable() {
   if (std::exchange(armed_, false)) {
     ::eventfd_write(number_, 1);
   }

@@ -120,12 +120,12 @@ class Watcher {
 };
 
 /// A watcher that makes a descriptor readable. It starts readable.
-class Descriptor {
+class PollDescriptor {
  public:
-  Descriptor(Watchable& subject, std::uint32_t& futex);
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
+  PollDescriptor(Watchable& subject, std::uint32_t& futex);
+  PollDescriptor(const PollDescriptor&) = delete;
+  PollDescriptor& operator=(const PollDescriptor&) = delete;
+  ~PollDescriptor();
 
   [[nodiscard]] int number() const { return number_; }
   /// Makes it unreadable until there is something to do.

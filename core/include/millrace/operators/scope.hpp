@@ -75,6 +75,21 @@ class Scope : public detail::SourceOperators<Time> {
     return feeder.attach(*this, {"Feeder", where});
   }
 
+  /// The records and the frontier of the stream that other programs publish as `name`. Each of its
+  /// lanes is read by one worker, in place. If a publisher dies, the dataflow finishes with what
+  /// was sent and then fails.
+  template <Record T>
+  Stream<T, Time> subscribe(std::string_view name,
+                            detail::Where where = detail::Where::current()) const {
+    return detail::NamedStreams<T, Time>::subscribe(core_, name, {}, where);
+  }
+  /// The same, with options.
+  template <Record T>
+  Stream<T, Time> subscribe(std::string_view name, const SubscribeOptions& options,
+                            detail::Where where = detail::Where::current()) const {
+    return detail::NamedStreams<T, Time>::subscribe(core_, name, options, where);
+  }
+
   /// An operator with no input: `logic(Capability<Time>&, OutputPort<T, Time>&)`. The capability
   /// starts at the minimum time. For as long as the logic keeps it, it must ask for its next run
   /// through `output.activator()`, unless it returns because `output.throttled()`.

@@ -6,6 +6,7 @@
 #include <millrace/operators/generic.hpp>
 #include <millrace/operators/iterate.hpp>
 #include <millrace/operators/keyed.hpp>
+#include <millrace/operators/publish.hpp>
 #include <millrace/operators/routing.hpp>
 #include <millrace/operators/sinks.hpp>
 #include <millrace/operators/split.hpp>
@@ -26,6 +27,7 @@ class Stream : public detail::StatelessOperators<T, Time>,
                public detail::SinkOperators<T, Time>,
                public detail::KeyedOperators<T, Time>,
                public detail::WatermarkOperators<T, Time>,
+               public detail::PublishOperators<T, Time>,
                public detail::GenericOperators<T, Time> {
  public:
   using record_type = T;
