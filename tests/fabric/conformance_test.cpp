@@ -1,3 +1,5 @@
+#include <millrace/simulate.hpp>
+
 #include "support/conformance.hpp"
 #include "support/groups.hpp"
 
@@ -26,6 +28,16 @@ TEST_CASE("the shared-memory fabric conforms with doorbell marks and dry pools")
   for (const auto& check : conformance::kChecks) {
     INFO(check.name);
     CHECK_NOTHROW(mr::execute(config, check.run));
+  }
+}
+
+TEST_CASE("the simulated fabric conforms") {
+  const auto seed = GENERATE(range<std::uint64_t>(0, support::kSanitized ? 3 : 12));
+  const mr::Simulation simulation{
+      .seed = seed, .workers = 1 + seed % 3, .as_processes = seed % 2 == 0};
+  for (const auto& check : conformance::kChecks) {
+    INFO(check.name);
+    CHECK_NOTHROW(mr::simulate(simulation, check.run));
   }
 }
 

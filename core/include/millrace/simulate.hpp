@@ -1,0 +1,85 @@
+// The simulator: runs a group of workers on the calling thread, in an order that a seed decides.
+//
+// The scheduler, the tracker and the operators are the real ones; only the fabric and the clock are
+// played. The same seed gives the same run, as long as the workers start no thread and use no other
+// clock than `fabric().now()`.
+#pragma once
+
+#include <millrace/dataflow/worker.hpp>
+
+#include <exception>
+#include <optional>
+#include <vector>
+
+namespace millrace {
+
+/// What to simulate.
+struct Simulation {
+  /// Decides how fast each worker and each link is, who pauses when, how small the pools are, and
+  /// how soon broadcasts congest.
+  std::uint64_t seed = 0;
+  /// From 1 to 64.
+  std::size_t workers = 2;
+  /// Each worker's budget for data in flight: from 64 KiB to 1 TiB.
+  std::size_t memory_bytes = kDefaultMemoryBytes;
+  /// Plays a process for each worker: only portable records travel, and a dry pool's are copied.
+  bool as_processes = false;
+  /// The run fails as endless after this many receives, flushes and waits, of all workers together.
+  std::uint64_t max_turns = 100'000'000;
+};
+
+/// What `simulate` throws when a worker has thrown, or the run does not end. It names the seed.
+class SimulationError : public Error {
+ public:
+  SimulationError(const std::string& message, std::size_t worker, std::exception_ptr cause)
+      : Error(message), worker_(worker), cause_(std::move(cause)) {}
+
+  /// The worker that failed first.
+  [[nodiscard]] std::size_t worker() const { return worker_; }
+  /// What it threw, or null if the simulator itself found the fault.
+  [[nodiscard]] std::exception_ptr cause() const { return cause_; }
+
+ private:
+  std::size_t worker_;
+  std::exception_ptr cause_;
+};
+
+namespace detail {
+
+void check_simulation(const Simulation& simulation);
+void run_simulation(const Simulation& simulation, FunctionRef<void(Fabric&)> each);
+
+}  // namespace detail
+
+/// Runs `function` on every worker, as `execute` does, and returns their results by index, if it
+/// has any. Workers take turns whenever they receive, flush or wait, so they may share variables
+/// without locks, and must not block on each other in any other way.
+template <class F>
+  requires std::invocable<F&, Worker&> || std::invocable<F&, Fabric&>
+auto simulate(const Simulation& simulation, F function) {
+  detail::check_simulation(simulation);
+  const auto call = [&](Fabric& fabric) {
+    if constexpr (std::invocable<F&, Worker&>) {
+      Worker worker(fabric, {.memory_bytes = simulation.memory_bytes});
+      return function(worker);
+    } else {
+      return function(fabric);
+    }
+  };
+  using Result = std::invoke_result_t<decltype(call), Fabric&>;
+  if constexpr (std::is_void_v<Result>) {
+    detail::run_simulation(simulation, call);
+  } else {
+    std::vector<std::optional<Result>> slots(simulation.workers);
+    detail::run_simulation(simulation,
+                           [&](Fabric& fabric) { slots[fabric.index()].emplace(call(fabric)); });
+    std::vector<Result> results;
+    results.reserve(slots.size());
+    for (std::optional<Result>& slot : slots) {
+      results.push_back(std::move(*slot));
+    }
+    return results;
+  }
+}
+
+}  // namespace millrace
