@@ -169,7 +169,12 @@ void Fabric::keep(const Header& header, Message& message) {
 }
 
 Fabric::Wakeup Fabric::wait(const Wait& terms) {
+  // The caller may be holding something back because of congestion that this flush ends.
+  const bool was_congested = congested();
   flush();
+  if (was_congested && !congested()) {
+    return Wakeup::look_again;
+  }
   if (inboxes_->unseen_count == 0) {
     return sleep(terms);
   }
