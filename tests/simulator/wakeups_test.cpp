@@ -29,4 +29,23 @@ TEST_CASE("a wait does not sleep when its own flush ends the congestion") {
   CHECK(fabric.wait() == mr::Fabric::Wakeup::stalled);
 }
 
+TEST_CASE("a listener that another listener adds gets the earlier messages first") {
+  mr::LocalFabric fabric;
+  mr::Scheduler scheduler(fabric);
+  const std::uint32_t late = fabric.open_channel();
+  const std::uint32_t trigger = fabric.open_channel();
+  std::vector<std::uint32_t> tags;
+  scheduler.listen(trigger, [&](const mr::Header&, mr::Message&) {
+    scheduler.listen(late,
+                     [&](const mr::Header& header, mr::Message&) { tags.push_back(header.tag); });
+  });
+  fabric.send(0, {late, 1}, {}, {});
+  fabric.send(0, {fabric.open_channel()}, {}, {});
+  scheduler.step();
+  fabric.send(0, {trigger}, {}, {});
+  fabric.send(0, {late, 2}, {}, {});
+  scheduler.run_until([&] { return tags.size() == 2; });
+  CHECK(tags == std::vector<std::uint32_t>{1, 2});
+}
+
 }  // namespace wakeups_test

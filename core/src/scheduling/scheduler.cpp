@@ -195,7 +195,11 @@ void Scheduler::take_remote_activations() {
 }
 
 void Scheduler::dispatch(const Header& header, Message& message) {
-  if (const auto found = state_->listeners.find(header.channel); found != state_->listeners.end()) {
+  // A listener that was added during this receive has yet to get the channel's earlier messages.
+  const auto& waiting = state_->new_listeners;
+  const auto found = state_->listeners.find(header.channel);
+  if (found != state_->listeners.end() &&
+      std::find(waiting.begin(), waiting.end(), header.channel) == waiting.end()) {
     Listener& listener = *found->second;
     listener(header, message);
   } else {
