@@ -19,6 +19,7 @@ struct Doorbell {
   static constexpr std::uint32_t kAwake = 0;
   static constexpr std::uint32_t kAsleep = 1;
   static constexpr std::uint32_t kAsleepForGood = 2;  // Only a peer can wake it.
+  static constexpr std::uint32_t kPoked = 4;          // A bit that `ring_from_outside` adds.
 
   alignas(kApartBytes) std::uint32_t state;
   std::uint32_t wants_room;  // It sleeps with frames that did not fit a ring.
@@ -64,11 +65,32 @@ class Bells {
     }
     const std::uint32_t before =
         M::exchange(bell.state, Doorbell::kAwake, std::memory_order_seq_cst);
-    if (before == Doorbell::kAsleepForGood) {
+    if ((before & Doorbell::kAsleepForGood) != 0) {
       M::fetch_add(*asleep_for_good_, -1, std::memory_order_seq_cst);
     }
     if (before != Doorbell::kAwake) {
       M::wake(bell.state);
+    }
+  }
+
+  /// Ends the worker's current sleep, or else its next, from any thread. The count of sleepers is
+  /// left to the worker: a thread that is late in correcting it would make a stall appear.
+  static void ring_from_outside(Doorbell& bell) {
+    // A plain store would hide what an earlier ringer has released.
+    M::exchange(bell.rung_from_outside, 1, std::memory_order_release);  // SYNC rung
+    news_written();
+    if (M::load(bell.state, std::memory_order_relaxed) != Doorbell::kAwake) {
+      M::fetch_or(bell.state, Doorbell::kPoked, std::memory_order_seq_cst);
+      M::wake(bell.state);
+    }
+  }
+  static bool is_rung_from_outside(Doorbell& own) {
+    return M::load(own.rung_from_outside, std::memory_order_relaxed) != 0;
+  }
+  /// After a sleep: takes the rings from outside. Their news is visible afterwards.
+  static void answer_outside(Doorbell& own) {
+    if (is_rung_from_outside(own)) {
+      M::exchange(own.rung_from_outside, 0, std::memory_order_acquire);  // SYNC rung
     }
   }
 
@@ -95,9 +117,30 @@ class Bells {
       }
       M::sleep(own.state, state, deadline);
     }
-    const bool rung = M::exchange(own.state, Doorbell::kAwake, std::memory_order_seq_cst) != state;
+    const bool rung =
+        (M::exchange(own.state, Doorbell::kAwake, std::memory_order_seq_cst) & state) == 0;
     if (for_good && sleeps != rung) {
       M::fetch_add(*asleep_for_good_, sleeps ? -1 : 1, std::memory_order_seq_cst);
+    }
+  }
+
+  /// For the sleeper that has counted the whole group: counts a stall and wakes everyone, unless
+  /// one of them is about to wake anyway.
+  template <class Workers, class BellOf>
+  void check_for_stall(Doorbell& own, Workers& workers, BellOf bell_of,
+                       std::uint32_t& stalls) const {
+    const std::uint32_t before = M::load(stalls, std::memory_order_seq_cst);
+    for (auto& worker : workers) {
+      if (M::load(bell_of(worker).state, std::memory_order_seq_cst) != Doorbell::kAsleepForGood) {
+        return;
+      }
+    }
+    // It wakes itself first, or one who falls asleep again meanwhile would find a second stall.
+    ring(own);
+    M::store(stalls, before + 1, std::memory_order_seq_cst);  // Two may have found the same one.
+    news_written();
+    for (auto& worker : workers) {
+      ring(bell_of(worker));
     }
   }
 

@@ -177,15 +177,9 @@ std::optional<Group::Failure> Group::failure() const {
   return cause;
 }
 
-void Group::check_for_stall() const {
-  // A thread that is no worker may have rung a bell and not yet corrected the count.
-  const bool all_asleep = std::all_of(parts_.begin(), parts_.end(), [](const Part& part) {
-    return Machine::load(part.bell->state, std::memory_order_seq_cst) == Doorbell::kAsleepForGood;
-  });
-  if (all_asleep) {
-    Machine::fetch_add(shared_->stalls, 1, std::memory_order_seq_cst);
-    ring_all();
-  }
+void Group::check_for_stall(std::size_t worker) const {
+  const auto bell_of = [](const Part& part) -> Doorbell& { return *part.bell; };
+  bells().check_for_stall(*parts_[worker].bell, parts_, bell_of, shared_->stalls);
 }
 
 void Group::note_returned() const {

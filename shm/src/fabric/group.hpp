@@ -73,7 +73,7 @@ class Group {
   [[nodiscard]] std::optional<Failure> failure() const;
 
   /// Called by the sleeper that may be the last: wakes everyone if the group has stalled.
-  void check_for_stall() const;
+  void check_for_stall(std::size_t worker) const;
   [[nodiscard]] std::uint32_t stalls() const {
     return Machine::load(shared_->stalls, std::memory_order_seq_cst);
   }

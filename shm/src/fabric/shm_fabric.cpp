@@ -281,14 +281,10 @@ void ShmFabric::throw_failure() const {
                           : "another worker failed");
 }
 
-void ShmFabric::wake() {
-  Machine::store(bell_.rung_from_outside, 1, std::memory_order_release);  // SYNC rung
-  Bells<>::news_written();
-  bells_.ring(bell_);
-}
+void ShmFabric::wake() { Bells<>::ring_from_outside(bell_); }
 
 bool ShmFabric::has_news() const {
-  if (group_.failed() || Machine::load(bell_.rung_from_outside, std::memory_order_relaxed) != 0 ||
+  if (group_.failed() || Bells<>::is_rung_from_outside(bell_) ||
       (finishing_ && group_.all_finished())) {
     return true;
   }
@@ -345,15 +341,13 @@ Fabric::Wakeup ShmFabric::sleep(const Wait& terms) {
         bell_, for_good, terms.deadline, [&] { return has_news() || drain_backlogs(); },
         [&](std::int32_t asleep) {
           if (asleep >= static_cast<std::int32_t>(peers())) {
-            group_.check_for_stall();
+            group_.check_for_stall(index());
           }
         });
     Machine::store(bell_.wants_room, 0, std::memory_order_relaxed);
     stalled = for_good && group_.stalls() != stalls;
   }
-  if (Machine::load(bell_.rung_from_outside, std::memory_order_relaxed) != 0) {
-    Machine::exchange(bell_.rung_from_outside, 0, std::memory_order_acquire);  // SYNC rung
-  }
+  Bells<>::answer_outside(bell_);
   if (unannounced_) {
     flush();
   }
