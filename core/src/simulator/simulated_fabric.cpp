@@ -31,7 +31,7 @@ SimulatedFabric::SimulatedFabric(World& world, std::size_t index, const Weather&
       world_(world),
       weather_(weather),
       cost_ns_(kQuickestNs << world.random().below(weather.speed_classes)),
-      links_(peers() * kLanes) {}
+      links_(2 * peers()) {}
 
 Site SimulatedFabric::site(std::size_t worker) const {
   if (worker >= peers()) {
@@ -106,7 +106,7 @@ void SimulatedFabric::drain_log() {
 void SimulatedFabric::launch_packets() {
   Random& random = world_.random();
   for (Packet& packet : unflushed_) {
-    Link& link = links_[packet.to * kLanes + static_cast<std::size_t>(packet.lane)];
+    Link& link = links_[2 * packet.to + (packet.lane == Lane::log ? 0 : 1)];
     if (link.delay_ns == 0) {
       link.delay_ns = weather_.delay_ns * (random.one_in(5) ? kSlowLinkFactor : 1);
     }

@@ -1,6 +1,5 @@
 // One simulated worker's fabric. It takes every freedom that the `Fabric` interface leaves: nothing
-// leaves before a flush, each link has its own delay, and sends, broadcasts and returned buffers
-// overtake each other.
+// leaves before a flush, each link has its own delay, and sends and broadcasts overtake each other.
 #pragma once
 
 #include "simulator/world.hpp"
@@ -39,9 +38,8 @@ class SimulatedFabric final : public Fabric {
   bool drop_packets();
 
  private:
-  /// Packets keep their order only within a lane.
+  /// Returns keep their order with sends, so that credit does not get far ahead of its buffers.
   enum class Lane : std::uint8_t { sends, log, returns };
-  static constexpr std::size_t kLanes = 3;
 
   struct Packet {
     Lane lane;
@@ -79,7 +77,7 @@ class SimulatedFabric final : public Fabric {
   Weather weather_;
   std::uint64_t cost_ns_;
   std::uint64_t empty_polls_ = 0;
-  std::vector<Link> links_;  // By receiver and lane.
+  std::vector<Link> links_;  // For each receiver: the log's, and the other lanes'.
   std::vector<Packet> unflushed_;
   std::vector<Packet> inbound_;  // A heap.
   std::uint64_t inbound_count_ = 0;
