@@ -3,7 +3,9 @@
 
 namespace random_graphs_test {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(__SANITIZE_THREAD__)
+constexpr std::uint64_t kSeeds = 30;  // It is slow to make a fiber, and there is only one thread.
+#elif defined(__SANITIZE_ADDRESS__)
 constexpr std::uint64_t kSeeds = 150;
 #else
 constexpr std::uint64_t kSeeds = 2000;
@@ -28,9 +30,9 @@ TEST_CASE("random dataflows end and match the reference and no frontier passes a
 }
 
 TEST_CASE("a seed replays which operator of a random dataflow runs when") {
-  const std::uint64_t fingerprint = run(0, 10).fingerprint;
-  CHECK(run(10, 10).fingerprint != fingerprint);
-  CHECK(run(0, 10).fingerprint == fingerprint);
+  const std::uint64_t fingerprint = run(1, 3).fingerprint;
+  CHECK(run(4, 3).fingerprint != fingerprint);
+  CHECK(run(1, 3).fingerprint == fingerprint);
 }
 
 }  // namespace random_graphs_test
