@@ -12,7 +12,9 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <sstream>
 #include <thread>
 
 namespace millrace::detail {
@@ -57,9 +59,20 @@ void flush_streams() {
 }
 
 std::size_t count_threads() {
+  std::string stat;
+  std::getline(std::ifstream("/proc/self/stat"), stat, '\0');
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 3; field < 20; ++field) {
+    fields >> skipped;
+  }
+  if (std::size_t threads = 0; fields >> threads && threads != 0) {
+    return threads;
+  }
+  // Older versions of QEMU leave that field zero, and list a thread of their own.
   std::error_code ignored;
   const std::filesystem::directory_iterator tasks("/proc/self/task", ignored);
-  return static_cast<std::size_t>(std::distance(tasks, {}));
+  return static_cast<std::size_t>(std::max<std::ptrdiff_t>(std::distance(tasks, {}) - 1, 0));
 }
 
 void refuse_if_threads() {
