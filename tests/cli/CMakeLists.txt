@@ -1,5 +1,5 @@
 if(MILLRACE_CLI)
-  millrace_tests(cli_json millrace::numa)
+  millrace_tests(cli_json millrace::millrace)
   target_sources(test_cli PRIVATE ${PROJECT_SOURCE_DIR}/cli/numa_bench/sampling.cpp)
   target_include_directories(test_cli PRIVATE ${PROJECT_SOURCE_DIR}/cli)
   add_dependencies(test_cli millrace)

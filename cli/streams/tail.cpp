@@ -1,0 +1,95 @@
+// `millrace tail`: any stream as lines of text.
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <millrace/containers/untyped.hpp>
+#include <millrace/shm/streams/inspect.hpp>
+#include <thread>
+
+#include "streams/stream_options.hpp"
+
+namespace millrace::cli {
+namespace {
+
+constexpr auto peek_interval = std::chrono::milliseconds(20);
+
+class RecordPrinter {
+ public:
+  explicit RecordPrinter(const Arguments& arguments)
+      : json_(arguments.has("--json")), times_(arguments.has("--times")) {}
+
+  void print(const detail::Schema& schema, Epoch time, const detail::RawBatch& batch) {
+    const bool as_text = schema.kind == detail::Schema::Kind::string && !json_;
+    const std::string before = !times_   ? ""
+                               : as_text ? fmt::format("{}\t", time)
+                                         : fmt::format("{{\"time\":{},\"record\":", time);
+    text_.clear();
+    if (as_text) {
+      for (const std::string_view line : detail::records_of<std::string>(batch)) {
+        text_.append(before).append(line) += '\n';
+      }
+    } else {
+      for (std::size_t index = 0; index < batch.count; ++index) {
+        detail::append_json(text_ += before, schema, batch, index);
+        text_ += times_ ? "}\n" : "\n";
+      }
+    }
+    check(std::fwrite(text_.data(), 1, text_.size(), stdout) == text_.size());
+  }
+
+  static void flush() { check(std::fflush(stdout) == 0); }
+
+ private:
+  static void check(bool written) {
+    if (!written) detail::fail_errno("cannot write the output");
+  }
+
+  bool json_;
+  bool times_;
+  std::string text_;
+};
+
+void peek_stream(const Arguments& arguments, RecordPrinter& printer) {
+  if (arguments.has("--id") || arguments.has("--timeout")) {
+    throw UsageError("--peek does not subscribe, so it takes neither --id nor --timeout");
+  }
+  detail::Peeker peeker(arguments.text("NAME"), arguments.text("--group"));
+  while (
+      peeker.sample([&](const detail::Schema& schema, Epoch time, const detail::RawBatch& batch) {
+        printer.print(schema, time, batch);
+      })) {
+    RecordPrinter::flush();
+    std::this_thread::sleep_for(peek_interval);
+  }
+}
+
+int tail_stream(const Arguments& arguments) {
+  RecordPrinter printer(arguments);
+  if (arguments.has("--peek")) {
+    peek_stream(arguments, printer);
+    return exit_ok;
+  }
+  detail::RawReader reader(arguments.text("NAME"), std::nullopt, subscribe_options(arguments));
+  follow_stream(
+      reader,
+      [&](const detail::RawDelivery& got) { printer.print(*reader.schema(), got.time, got.batch); },
+      [](bool waits) {
+        if (waits) RecordPrinter::flush();
+      });
+  return exit_ok;
+}
+
+const Registration tail_command({
+    .name = "tail",
+    .summary = "Print a stream until it ends: strings as lines, other records as JSON",
+    .options = with_subscribe_flags(
+        {stream_name_option(),
+         {"--peek", "", "print a sample, without subscribing and without slowing the stream"},
+         {"--times", "", "print each record's time too"},
+         {"--json", "", "print strings as JSON too"}}),
+    .run = tail_stream,
+    .footer = "It exits with 1 if a publisher died, after printing all that was sent.",
+});
+
+}  // namespace
+}  // namespace millrace::cli

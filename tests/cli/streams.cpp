@@ -1,0 +1,103 @@
+#include <millrace/shm/streams/writer.hpp>
+
+#include "support/catch.hpp"
+#include "support/shell.hpp"
+
+namespace stream_command_tests {
+
+using support::says;
+
+/// A shell whose streams are in a folder of their own, as are this process's.
+class StreamShell : public support::Shell {
+ public:
+  StreamShell() {
+    ::setenv("MILLRACE_SHM_DIR", run("mkdir shm; printf %s $PWD/shm").out.c_str(), 1);
+  }
+  ~StreamShell() { ::unsetenv("MILLRACE_SHM_DIR"); }
+};
+
+// Leaves the stream "s" with two lines that a killed `feed` had completed.
+const std::string kKilledFeed = R"(
+  mkfifo in; millrace feed s --lines-per-time 1 <in & feed=$!
+  exec 3>in; printf 'a\nb\n' >&3
+  until millrace ls --json | grep -q '"frontier":2'; do sleep 0.01; done
+  kill -9 $feed; wait
+)";
+
+TEST_CASE("feed and tail reproduce a text file in either order") {
+  const StreamShell shell;
+  std::string text = std::string("\n\r\ntab\t\xff\0.\n", 11) + std::string(3 << 20, 'x') + '\n';
+  for (int i = 0; i < 100'000; ++i) text += "line " + std::to_string(i) + '\n';
+  shell.write("text", text);
+  CHECK(shell.run("millrace feed s <text & millrace tail s | cmp - text && wait $!").status == 0);
+  CHECK(
+      shell.run("millrace tail s >out & millrace feed s <text && wait $! && cmp out text").status ==
+      0);
+  CHECK(shell.run("millrace feed s && millrace tail s && ls shm").out.empty());
+  CHECK(shell.run("printf 'a\\nb' | millrace feed s --lines-per-time 1; millrace tail s --times")
+            .out == "0\ta\n1\tb\n");
+}
+
+TEST_CASE("tail prints other records as JSON from their schema") {
+  struct Order {
+    std::string item;
+    std::vector<std::int32_t> sizes;
+  };
+  const StreamShell shell;
+  millrace::Writer<Order>("s").send(Order{"a \"b\"", {1, -2}});
+  CHECK(shell.run("millrace tail s --peek").out == "[\"a \\\"b\\\"\",[1,-2]]\n");
+  CHECK(shell.run("millrace tail s --times").out ==
+        "{\"time\":0,\"record\":[\"a \\\"b\\\"\",[1,-2]]}\n");
+}
+
+TEST_CASE("tail prints what a killed publisher sent and then fails") {
+  const StreamShell shell;
+  const support::Outcome outcome = shell.run(kKilledFeed + "millrace tail s");
+  CHECK(outcome.status == 1);
+  CHECK(outcome.out == "a\nb\n");
+  CHECK_THAT(outcome.err, says("lost a publisher"));
+  CHECK(shell.run("echo c | millrace feed s; millrace tail s --times").out == "2\tc\n");
+}
+
+TEST_CASE("record and replay keep records and times") {
+  const StreamShell shell;
+  CHECK(shell.run("seq 5 | millrace feed s --lines-per-time 2 && millrace record s s.mrc").status ==
+        0);
+  CHECK(shell.run("millrace replay s.mrc t && millrace tail t --times").out ==
+        "0\t1\n0\t2\n1\t3\n1\t4\n2\t5\n");
+  CHECK_THAT(shell.run("millrace record s s.mrc").err, says("nothing is overwritten"));
+  CHECK_THAT(shell.run("millrace record s none/s.mrc").err, says("cannot create"));
+  CHECK(shell.run("seq 50 >junk; millrace replay junk t").status == 1);
+  CHECK(shell.run("ls shm").out.empty());
+}
+
+TEST_CASE("the recording of a killed publisher replays its records and then fails") {
+  const StreamShell shell;
+  CHECK(shell.run(kKilledFeed + "millrace record s s.mrc").status == 1);
+  CHECK_THAT(shell.run("millrace replay s.mrc t").err, says("truncated"));
+  const support::Outcome outcome = shell.run("millrace tail t");
+  CHECK(outcome.out == "a\nb\n");
+  CHECK_THAT(outcome.err, says("times before 2 are complete"));
+}
+
+TEST_CASE("gc removes what the dead left and rm removes a stream that ended") {
+  const StreamShell shell;
+  shell.run(kKilledFeed + "seq 3 | millrace feed done");
+  millrace::Writer<int> live("live");
+  CHECK_THAT(shell.run("millrace ls").out, says("LAG") && says("broken") && says("ended"));
+  CHECK(shell.run("millrace gc").out == "removed stream s\n");
+  CHECK_THAT(shell.run("millrace rm live").err, says("is in use"));
+  CHECK_THAT(shell.run("millrace rm ../x").err, says("cannot name a stream"));
+  CHECK(shell.run("millrace rm none done").status == 1);
+  CHECK(shell.run("ls shm").out == "millrace-stream.live\n");
+}
+
+TEST_CASE("feed fails when its reader has gone or a line is too long") {
+  const StreamShell shell;
+  CHECK_THAT(shell.run("millrace tail s | head -1 & yes | millrace feed s; wait").err,
+             says("lost its last subscriber"));
+  CHECK_THAT(shell.run("millrace feed t --largest 1K </dev/zero").err, says("raise --largest"));
+  CHECK_THAT(shell.run("millrace tail u --timeout 0").err, says("did not get its publishers"));
+}
+
+}  // namespace stream_command_tests
