@@ -67,7 +67,10 @@ class Publisher final : public Logic {
   bool send_queued() {
     for (;;) {
       const bool retried = waiting_.has_value();
-      if (!retried && !(waiting_ = input_.pull())) {
+      if (!retried) {
+        waiting_ = input_.pull();
+      }
+      if (!waiting_) {
         return input_.empty();
       }
       const Epoch time = waiting_->time[0];
