@@ -86,8 +86,7 @@ TEST_CASE("a stream is private unless a group is asked for") {
   CHECK_THAT(error_of_reader(), says("cannot open"));
   if (::chown(sandbox.path("shared").c_str(), ::geteuid() + 1, ::getegid()) == 0) {
     CHECK_THAT(error_of([] { mr::Reader<U64>("shared"); }), says("name the same group"));
-    CHECK(error_of([] { mr::Reader<U64>("shared", {.group = std::to_string(::getegid())}); }) ==
-          "");
+    CHECK_NOTHROW(mr::Reader<U64>("shared", {.group = std::to_string(::getegid())}));
   }
 }
 

@@ -205,7 +205,8 @@ void check_times(mr::Reader<U64>& reader, mr::FunctionRef<void(mr::Epoch)> whole
   mr::Epoch time = reader.start().time;
   for (U64 records = 0; const auto batch = reader.receive();) {
     expect(batch.time() == time && batch[0] == time && batch[batch.size() - 1] == time);
-    if ((records += batch.size()) == kPerTime) {
+    records += batch.size();
+    if (records == kPerTime) {
       whole(time++);
       records = 0;
     }
