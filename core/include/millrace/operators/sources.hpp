@@ -8,6 +8,9 @@
 
 namespace millrace::detail {
 
+/// Sends whole batches to each worker in turn.
+StreamRef deal_batches(const StreamRef& input, Name name, std::string_view type);
+
 template <class Time>
 class SourceOperators {
  public:
@@ -85,12 +88,12 @@ class SourceOperators {
     auto pieces = read<std::string>(
         {"Pieces", where}, reader_of(files, Cut::white_space),
         [](TextReader& reader, auto& out) { out.give(reader.text()); }, NoTicks{});
-    if (files.total_bytes()) {
+    if (files.total_bytes() || scope().peers() == 1) {
       return pieces;
     }
     // One worker reads a pipe, and shares the work that follows.
-    return pieces.exchange([turn = std::size_t{0}](std::string_view) mutable { return turn++; },
-                           where);
+    return Access::make<Stream<std::string, Time>>(
+        deal_batches(Access::core(pieces), {"Deal", where}, type_name<std::string>()));
   }
 
   /// The lines of a pipe or socket as they come. The epoch is the number of ticks since the
