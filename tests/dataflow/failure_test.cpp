@@ -168,6 +168,7 @@ TEST_CASE("no worker process outlives its parent") {
   mr::execute(group(1), [](mr::Worker&) {});  // Collects what the killed run left.
 }
 
+#ifndef __SANITIZE_THREAD__
 TEST_CASE("processes are not forked from a program that has threads") {
   const std::jthread other([](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
@@ -176,6 +177,7 @@ TEST_CASE("processes are not forked from a program that has threads") {
   });
   CHECK_THROWS_WITH(mr::execute(group(2, 2), [](mr::Worker&) {}), says("has other threads"));
 }
+#endif
 
 TEST_CASE("workers that build different graphs are told the first difference") {
   const mr::Config config = each_group_of_several();

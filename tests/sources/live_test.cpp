@@ -75,6 +75,8 @@ TEST_CASE("a source at its cap opens no epoch and reads nothing until one comple
   CHECK(seen[0] == Strings{"held"});
 }
 
+// ThreadSanitizer holds a signal back from a thread that sleeps on a futex.
+#ifndef __SANITIZE_THREAD__
 TEST_CASE("SIGTERM to the parent drains what the pipe holds into the file") {
   const mr::Config config = each_group();
   const Scratch scratch;
@@ -99,6 +101,7 @@ TEST_CASE("SIGTERM to the parent drains what the pipe holds into the file") {
   CHECK(stop.requested());
   CHECK(scratch.read("out") == "one\ntwo\n");
 }
+#endif
 
 TEST_CASE("a request to stop wakes an idle source and the handlers are restored") {
   const Pipe pipe;

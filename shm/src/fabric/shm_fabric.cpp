@@ -360,12 +360,12 @@ void ShmFabric::finish() {
   finishing_ = true;
   for (bool finished = false; !group_.all_finished();) {
     receive([](const Header&, Message&) {});
-    flush();
+    flush();  // The only one: a later flush could empty the backlog unnoticed.
     if (!finished && loans_.next == &loans_ && touched_.empty() && !log_.backlogged()) {
       finished = true;
       group_.note_finished();
     } else if (const bool all_returned = group_.all_returned();
-               wait({.only_peers_can_wake = true}) == Wakeup::stalled && all_returned) {
+               sleep({.only_peers_can_wake = true}) == Wakeup::stalled && all_returned) {
       fail("a batch outlived its worker's function: copy its records with millrace::own");
     }
   }

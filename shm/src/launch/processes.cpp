@@ -77,12 +77,10 @@ std::size_t count_threads() {
 
 void refuse_if_threads() {
 #if defined(__SANITIZE_THREAD__)
-  constexpr std::size_t kAllowed = 2;  // ThreadSanitizer has a thread of its own.
-#else
-  constexpr std::size_t kAllowed = 1;
+  return;  // ThreadSanitizer has threads of its own, and makes this check itself.
 #endif
   // The kernel lists a thread for a moment after it has been joined.
-  for (int tries = 0; count_threads() > kAllowed; ++tries) {
+  for (int tries = 0; count_threads() > 1; ++tries) {
     if (tries == 500) {
       fail(
           "worker processes cannot be forked from a program that has other threads: call execute "

@@ -17,9 +17,10 @@ class FunctionRef<Result(Args...)> {
   template <std::invocable<Args...> F>
     requires(!std::same_as<std::remove_cvref_t<F>, FunctionRef>)
   FunctionRef(F&& callable)  // NOLINT(bugprone-forwarding-reference-overload)
-      : object_(const_cast<void*>(static_cast<const void*>(&callable))),
+      : object_(const_cast<void*>(reinterpret_cast<const void*>(&callable))),
         call_([](void* object, Args... args) -> Result {
-          return (*static_cast<std::remove_reference_t<F>*>(object))(std::forward<Args>(args)...);
+          return (*reinterpret_cast<std::remove_reference_t<F>*>(object))(
+              std::forward<Args>(args)...);
         }) {}
 
   Result operator()(Args... args) const { return call_(object_, std::forward<Args>(args)...); }

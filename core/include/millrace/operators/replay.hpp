@@ -97,7 +97,8 @@ class Replayer {
 
   void operator()() {
     for (std::size_t i = 0; i < kEntriesPerRun && !records_->throttled(); ++i) {
-      if (current_ == nullptr && (current_ = furthest_behind()) == nullptr) {
+      current_ = current_ != nullptr ? current_ : furthest_behind();
+      if (current_ == nullptr) {
         reading_.drop();
         return;
       }
