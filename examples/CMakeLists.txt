@@ -10,3 +10,12 @@ foreach(entry IN LISTS entries)
 endforeach()
 
 target_link_libraries(columnar PRIVATE millrace::allocations)
+
+# The same objects, linked with millrace::mpi.
+foreach(name wordcount graph)
+  if(TARGET millrace::mpi AND TARGET ${name})
+    add_executable(${name}_mpi $<TARGET_OBJECTS:${name}>)
+    target_link_libraries(${name}_mpi PRIVATE millrace::mpi)
+    set_target_properties(${name}_mpi PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
+endforeach()

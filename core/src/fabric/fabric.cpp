@@ -59,7 +59,14 @@ struct Fabric::Inboxes {
 };
 
 Fabric::Fabric(std::size_t index, std::size_t peers, const Pool::Options& pool)
-    : index_(index), peers_(peers), pool_(pool), inboxes_(std::make_unique<Inboxes>()) {}
+    : index_(index),
+      peers_(peers),
+      own_pool_(std::make_unique<Pool>(pool)),
+      pool_(own_pool_.get()),
+      inboxes_(std::make_unique<Inboxes>()) {}
+
+Fabric::Fabric(std::size_t index, std::size_t peers, Pool& pool)
+    : index_(index), peers_(peers), pool_(&pool), inboxes_(std::make_unique<Inboxes>()) {}
 
 Fabric::~Fabric() = default;
 
@@ -89,7 +96,7 @@ void Fabric::send(std::size_t to, Header header, std::span<const std::byte> note
   }
   header.source = static_cast<std::uint32_t>(index_);
   if (to == index_) {
-    inboxes_->hold_unseen({header, pool_.copy(note), std::move(body)});
+    inboxes_->hold_unseen({header, pool_->copy(note), std::move(body)});
   } else {
     transmit(to, header, note, std::move(body));
   }
@@ -103,7 +110,7 @@ void Fabric::broadcast(Header header, std::span<const std::byte> body) {
 }
 
 void Fabric::transmit_to_all(const Header& header, std::span<const std::byte> body) {
-  const Buffer copy = pool_.copy(body);
+  const Buffer copy = pool_->copy(body);
   for (std::size_t to = 0; to < peers_; ++to) {
     if (to != index_) {
       transmit(to, header, {}, copy);
@@ -133,7 +140,7 @@ std::size_t Fabric::receive(ReceiveAction action) {
     return count + poll(action);
   }
   poll([this](const Header& header, Message& message) {
-    inboxes_->hold_unseen(HeldMessage::of(header, message, pool_));
+    inboxes_->hold_unseen(HeldMessage::of(header, message, *pool_));
   });
   return count;
 }
@@ -156,7 +163,7 @@ std::size_t Fabric::receive(std::uint32_t channel, ReceiveAction action) {
       ++count;
       action(header, message);
     } else {
-      inboxes_->hold_unseen(HeldMessage::of(header, message, pool_));
+      inboxes_->hold_unseen(HeldMessage::of(header, message, *pool_));
     }
   });
   return count;
@@ -164,7 +171,7 @@ std::size_t Fabric::receive(std::uint32_t channel, ReceiveAction action) {
 
 void Fabric::keep(const Header& header, Message& message) {
   if (auto* inbox = inboxes_->find(header.channel)) {
-    inbox->kept.push(HeldMessage::of(header, message, pool_));
+    inbox->kept.push(HeldMessage::of(header, message, *pool_));
   }
 }
 

@@ -149,6 +149,8 @@ TextFiles::TextFiles(const std::vector<std::string>& paths, const TextOptions& o
   }
   const auto plan = std::make_shared<detail::TextPlan>();
   plan->options = options;
+  const auto input = std::ranges::find(files, STDIN_FILENO, &detail::TextFile::descriptor);
+  plan->input_index = input == files.end() ? 0 : static_cast<std::size_t>(input - files.begin());
   plan->files = std::move(files);
   plan_ = plan;
 }

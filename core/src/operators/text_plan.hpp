@@ -40,6 +40,7 @@ struct TextFile {
 struct TextPlan {
   TextOptions options;
   std::vector<TextFile> files;
+  std::size_t input_index = 0;  // Of the first file that is standard input, if any is.
   SharedWord bytes_read;
 };
 

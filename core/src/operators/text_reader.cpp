@@ -103,10 +103,12 @@ struct TextReader::State {
   }
 
   /// Part `p` of file `f` is worker `(f + p) % peers`'s, whatever the sizes of the other files.
+  /// `f` counts from standard input, if that is among them: under MPI only worker 0 is sure of it.
   bool start_next_part() {
     const std::uint64_t part_bytes = plan->options.part_bytes;
     for (; file_index < plan->files.size(); ++file_index, part = kNoEnd) {
-      part = part == kNoEnd ? (index + peers - file_index % peers) % peers : part + peers;
+      part = part == kNoEnd ? (index + plan->input_index + peers - file_index % peers) % peers
+                            : part + peers;
       const bool in_parts = file().kind == Kind::parts;
       if (in_parts ? part * part_bytes < file().size : part == 0 && file().kind != Kind::spent) {
         if (opened.get() < 0) {

@@ -15,6 +15,8 @@ WorkerError::WorkerError(std::size_t worker, const std::string& message, std::ex
 namespace detail {
 namespace {
 
+constinit Launcher current_launcher = launch_on_this_host;
+
 // Past this, buffers come from private memory and cross processes in pieces.
 constexpr std::size_t kLargestPoolBytes = std::size_t{1} << 30;
 
@@ -41,7 +43,11 @@ void fail_result_not_portable(std::string_view type) {
       type));
 }
 
-void launch(const Config& config, Job& job) {
+void set_launcher(Launcher launcher) noexcept { current_launcher = launcher; }
+
+void launch(const Config& config, Job& job) { current_launcher(config, job); }
+
+void launch_on_this_host(const Config& config, Job& job) {
   check_memory_budget(config.memory_bytes);
   const Topology topology = Topology::local();
   const Plan plan = millrace::plan(topology, config.placement, config.workers, config.processes);

@@ -57,7 +57,7 @@ class Fabric {
   /// The number of workers, this one included.
   [[nodiscard]] std::size_t peers() const { return peers_; }
   /// Bodies built in this pool's buffers are read in place by their receivers.
-  [[nodiscard]] Pool& pool() { return pool_; }
+  [[nodiscard]] Pool& pool() { return *pool_; }
 
   /// The next channel, with a pusher for each worker and one puller. All workers must make their
   /// channels in the same order, though not at the same time.
@@ -105,6 +105,8 @@ class Fabric {
 
  protected:
   Fabric(std::size_t index, std::size_t peers, const Pool::Options& pool);
+  /// For a fabric that extends another, and so shares its `pool`, which must outlive it.
+  Fabric(std::size_t index, std::size_t peers, Pool& pool);
 
   /// Carries a message to another worker. `note` is valid only for the call.
   virtual void transmit(std::size_t to, const Header& header, std::span<const std::byte> note,
@@ -124,7 +126,8 @@ class Fabric {
 
   std::size_t index_;
   std::size_t peers_;
-  Pool pool_;
+  std::unique_ptr<Pool> own_pool_;
+  Pool* pool_;
   std::unique_ptr<Inboxes> inboxes_;
   bool receiving_ = false;
 };

@@ -41,7 +41,13 @@ class Job {
   ~Job() = default;
 };
 
+/// Runs the job through the launcher that was set, or else on this host.
 void launch(const Config& config, Job& job);
+void launch_on_this_host(const Config& config, Job& job);
+
+using Launcher = void (*)(const Config& config, Job& job);
+/// For a library that takes `execute` over when it is linked. Call it before `main`.
+void set_launcher(Launcher launcher) noexcept;
 
 [[noreturn]] void fail_result_not_portable(std::string_view type);
 

@@ -1,0 +1,116 @@
+#include "support/catch.hpp"
+#include "support/shell.hpp"
+
+#include <fmt/core.h>
+
+namespace mpirun_test {
+using support::Outcome;
+using support::says;
+using support::Shell;
+
+constexpr int kTimedOut = 124;
+
+/// Ranks on this host that talk only TCP, and only on loopback. Each job keeps its session files in
+/// its own folder, since jobs that start together race to make a shared one.
+std::string mpirun(int ranks) {
+  return fmt::format(
+      "TMPDIR=$PWD timeout 150 " MPIRUN
+      " --allow-run-as-root --host localhost:{0} -np {0} --bind-to none --mca mpi_yield_when_idle 1"
+      " --mca plm isolated --mca pml ob1 --mca osc pt2pt --mca btl tcp,self --mca "
+      "btl_tcp_if_include lo"
+      " --mca oob_tcp_if_include lo --mca odls_base_sigkill_timeout 0 ",
+      ranks);
+}
+
+std::string output_of(const Shell& shell, const std::string& command) {
+  const Outcome outcome = shell.run(command);
+  INFO(command << '\n' << outcome.err);
+  REQUIRE(outcome.status == 0);
+  return outcome.out;
+}
+
+std::string failure_of(const std::string& command) {
+  const Outcome outcome = Shell().run(command);
+  INFO(command << '\n' << outcome.err);
+  REQUIRE(outcome.status != 0);
+  REQUIRE(outcome.status != kTimedOut);
+  return outcome.err;
+}
+
+TEST_CASE("the MPI fabric conforms") {
+  const auto [ranks, workers] = GENERATE(table<int, int>({{2, 2}, {3, 3}, {2, 5}}));
+  CHECK_THAT(output_of({}, mpirun(ranks) + fmt::format("mpi_checks --workers {} conform", workers)),
+             says("checks passed"));
+}
+
+TEST_CASE("a rank that reads nothing holds back another's broadcasts") {
+  CHECK(output_of({}, mpirun(2) + "mpi_checks --workers 2 congest") == "held back and released\n");
+}
+
+TEST_CASE("workers are shared among the ranks and stay on their rank's CPUs") {
+  CHECK(output_of({}, mpirun(3) + "mpi_checks --workers 5 seats") == "0 0 1 1 2 ");
+  CHECK(output_of({}, mpirun(2) + "mpi_checks --workers 2 seats") == "0 1 ");
+  CHECK_THAT(output_of({}, mpirun(2) + "mpi_checks seats"), says("0 1 "));
+}
+
+TEST_CASE("without a launcher the program runs on this host alone") {
+  CHECK(output_of({}, "mpi_checks --workers 2 seats") == "0 0 ");
+}
+
+TEST_CASE("a worker's exception is thrown on every rank and the job can go on") {
+  CHECK(output_of({}, mpirun(2) + "mpi_checks --workers 3 recover") ==
+        "worker 2: out of cheese; then 3 results\n");
+}
+
+TEST_CASE("a wait that can never end is an error across ranks") {
+  CHECK_THAT(failure_of(mpirun(2) + "mpi_checks --workers 3 stall"), says("can never end"));
+}
+
+TEST_CASE("a dead rank ends the job with an error") {
+  CHECK_THAT(failure_of(mpirun(3) + "mpi_checks --workers 3 kill"), says("the mishap"));
+  CHECK_THAT(failure_of(mpirun(2) + "mpi_checks --workers 2 exit"), says("the mishap"));
+  CHECK_THAT(failure_of(mpirun(2) + "mpi_checks leave"), says("another rank has ended"));
+}
+
+TEST_CASE("flags that contradict the launcher are refused") {
+  CHECK_THAT(failure_of(mpirun(2) + "mpi_checks --workers 1 seats"), says("at least 2"));
+  CHECK_THAT(failure_of(mpirun(2) + "mpi_checks --processes 2 seats"), says("leave out"));
+}
+
+#ifdef WITH_EXAMPLES
+TEST_CASE("wordcount gives the same output on one and two and three ranks") {
+  const Shell shell;
+  std::string text;
+  for (std::uint64_t n = 0; n < 600'000; ++n) {
+    text += fmt::format("word{}{}", n * n % 5003, n % 9 == 0 ? '\n' : ' ');
+  }
+  shell.write("text", text);
+  shell.write("more", "word1 and more\n");
+  const std::string expected = output_of(shell, "wordcount --workers 1 text more");
+  REQUIRE_THAT(expected, says("more\t1\n"));
+  // Only rank 0 has the standard input, wherever it is among the files.
+  for (const int ranks : {1, 2, 3}) {
+    CAPTURE(ranks);
+    CHECK((output_of(shell, mpirun(ranks) + "wordcount_mpi --workers 3 text - <more") == expected));
+  }
+}
+
+TEST_CASE("graph gives the same output on one and two and three ranks") {
+  const Shell shell;
+  std::string edges;
+  for (std::uint64_t n = 0; n < 6'000; ++n) {
+    edges += fmt::format("{} {} {}\n", n % 2003, n * n % 2999, 1 + n % 7);
+  }
+  shell.write("edges", edges);
+  for (const auto& [algorithm, ranks] :
+       {std::pair{"wcc", 1}, {"wcc", 2}, {"wcc", 3}, {"bfs", 2}, {"sssp", 3}}) {
+    CAPTURE(algorithm, ranks);
+    const std::string arguments = fmt::format(" {} --workers 3 --source 5 edges", algorithm);
+    const std::string expected = output_of(shell, "graph" + arguments);
+    REQUIRE(expected.size() > 10'000);
+    CHECK((output_of(shell, mpirun(ranks) + "graph_mpi" + arguments) == expected));
+  }
+}
+#endif
+
+}  // namespace mpirun_test

@@ -1,0 +1,118 @@
+// What the tests run under mpirun: `mpi_checks [runtime flags] CHECK`.
+#include <millrace/millrace.hpp>
+#include <millrace/mpi.hpp>
+#include <millrace/numa/binding.hpp>
+
+#include "support/conformance.hpp"
+
+#include <unistd.h>
+#include <csignal>
+#include <cstdio>
+#include <map>
+
+namespace {
+using namespace conformance;
+
+void conform(const mr::Config& config) {
+  for (const Check& check : kChecks) {
+    mr::execute(config, check.run);
+  }
+  std::printf("%zu checks passed\n", kChecks.size());
+}
+
+// The last worker reads nothing until worker 0, which says so through a file, has been held back.
+void congest(const mr::Config& config) {
+  mr::execute(config, [](mr::Fabric& fabric) {
+    const std::uint32_t channel = fabric.open_channel();
+    if (fabric.index() == 0) {
+      for (int sent = 0; !fabric.congested(); ++sent) {
+        require(sent < 10'000, "broadcasts pile up without bound");
+        fabric.broadcast({channel, 0}, {});
+        fabric.flush();
+      }
+      std::fclose(std::fopen("congested", "w"));
+      while (fabric.congested()) {
+        fabric.wait();
+      }
+    } else {
+      while (::access("congested", F_OK) != 0) {
+        ::usleep(1000);
+      }
+    }
+  });
+  std::puts("held back and released");
+}
+
+void show_seats(const mr::Config& config) {
+  const auto allowed = mr::allowed_cpus(mr::Topology::local());
+  const std::size_t own_rank = mr::mpi::rank();
+  const auto seats = mr::execute(config, [&](mr::Worker& worker) {
+    require(worker.site().process == own_rank, "a worker is not on its rank");
+    require(std::ranges::count(allowed, mr::current_cpu()) == 1, "a worker left its rank's CPUs");
+    return std::pair(worker.site().process, worker.site().cpu.value_or(~0U));
+  });
+  std::map<unsigned, std::size_t> rank_on;
+  for (const auto& [rank, cpu] : seats) {
+    std::printf("%zu ", rank);
+    require(cpu == ~0U || rank_on.try_emplace(cpu, rank).first->second == rank,
+            "two ranks pinned workers to one CPU");
+  }
+}
+
+/// The last worker calls `mishap` while records are in flight.
+void exchange_until(const mr::Config& config, void (*mishap)()) {
+  mr::execute(config, [&](mr::Worker& worker) {
+    mr::Input<U64> input;
+    mr::Probe<> probe;
+    auto flow = worker.dataflow("endless", [&](mr::Scope<>& scope) {
+      scope.from(input).exchange([](U64 n) { return n; }).probe(probe);
+    });
+    for (U64 epoch = 1;; ++epoch) {
+      for (U64 n = 0; n < 20'000; ++n) {
+        input.send(n);
+      }
+      if (epoch == 3 && worker.index() + 1 == worker.peers()) {
+        std::fputs("now for the mishap\n", stderr);
+        mishap();
+        worker.run_until(probe, epoch);
+      }
+      input.advance_to(epoch);
+      worker.run_until(probe, epoch);
+    }
+  });
+}
+
+void recover(const mr::Config& config) {
+  try {
+    exchange_until(config, [] { throw std::runtime_error("out of cheese"); });
+  } catch (const mr::WorkerError& error) {
+    const auto indices = mr::execute(config, [](mr::Worker& worker) { return worker.index(); });
+    std::printf("%s; then %zu results\n", error.what(), indices.size());
+  }
+}
+
+void leave_early(const mr::Config& config) {
+  if (mr::mpi::rank() == 0) {
+    show_seats(config);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  using Config = const mr::Config&;
+  const std::map<std::string, void (*)(Config)> checks{
+      {"conform", conform},
+      {"congest", congest},
+      {"seats", show_seats},
+      {"recover", recover},
+      {"leave", leave_early},
+      {"stall", [](Config config) { exchange_until(config, [] {}); }},
+      {"kill", [](Config config) { exchange_until(config, [] { std::raise(SIGKILL); }); }},
+      {"exit", [](Config config) { exchange_until(config, [] { std::exit(0); }); }}};
+  const mr::Config config = mr::Config::from_args(argc, argv);
+  checks.at(config.arguments.at(0))(config);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "mpi_checks: %s\n", error.what());
+  return 1;
+}
