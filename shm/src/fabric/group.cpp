@@ -119,17 +119,8 @@ void Group::ring_all() const {
 }
 
 void Group::nudge(std::size_t first, std::size_t count) const {
-  // The count of sleepers may be too high only while a waker is awake, so this thread counts as a
-  // worker that is, and as the last one to sleep if it finds the others so.
-  Machine::fetch_add(shared_->asleep_for_good, -1, std::memory_order_seq_cst);
   for (const Part& part : std::span(parts_).subspan(first, count)) {
-    Machine::store(part.bell->rung_from_outside, 1, std::memory_order_release);  // SYNC rung
-    Bells<>::news_written();
-    bells().ring(*part.bell);
-  }
-  if (Machine::fetch_add(shared_->asleep_for_good, 1, std::memory_order_seq_cst) + 1 >=
-      static_cast<std::int32_t>(size())) {
-    check_for_stall();
+    Bells<>::ring_from_outside(*part.bell);
   }
 }
 

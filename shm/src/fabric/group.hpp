@@ -55,8 +55,7 @@ class Group {
   }
   [[nodiscard]] Bells<> bells() const { return Bells<>(shared_->asleep_for_good); }
   void ring_all() const;
-  /// Makes `count` workers step once more. Unlike `Fabric::wake` it is allowed during any wait: a
-  /// stall is neither missed nor made up.
+  /// Makes `count` workers step once more. A stall is neither missed nor made up by it.
   void nudge(std::size_t first, std::size_t count) const;
 
   /// Where each worker runs. A worker sets its own once it is bound.

@@ -22,6 +22,7 @@ struct OwnedKeys {
   static std::uint64_t hash(const auto& probe) { return millrace::hash(probe); }
   static bool matches(const Held& held, const auto& probe) { return millrace::equal(held, probe); }
   static void hold(Held& held, const auto& probe) { millrace::assign(held, probe); }
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the entry outlives its view.
   static const Key& view(const Held& held) { return held; }
   static void clear() {}
 };
