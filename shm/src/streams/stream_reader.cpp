@@ -325,7 +325,8 @@ void StreamReader::tend(Instant time) {
     rescan();
   }
   if (time >= publisher_deadline_ && !broken_) {
-    file().refuse("did not get its publishers in the time allowed. Check its name, and start them");
+    file().refuse(
+        "did not get its publishers within publisher_timeout. Check its name, and start them");
   }
   for (const auto& lane : lanes_) {
     if (!lane->ended) {
