@@ -20,7 +20,7 @@ function(millrace_tests)
   set_target_properties(test_${folder} PROPERTIES
     UNITY_BUILD ${MILLRACE_UNITY_TESTS} UNITY_BUILD_BATCH_SIZE 0)
   # Cases that run side by side share CPUs on purpose.
-  catch_discover_tests(test_${folder} TEST_PREFIX "${folder}: "
+  catch_discover_tests(test_${folder} TEST_PREFIX "${folder}:"
     PROPERTIES TIMEOUT 400 ENVIRONMENT MILLRACE_SHARE_CPUS=1)
 endfunction()
 
