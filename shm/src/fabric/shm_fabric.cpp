@@ -11,6 +11,9 @@ constexpr std::size_t kFramesPerPoll = 1024;
 constexpr int kSpinsPerClockLook = 128;
 // Handing the CPU to a peer that shares it costs less than a sleep and a wake-up.
 constexpr int kYieldsBeforeSleep = 3;
+// But a busy stranger keeps it for a whole time slice, which a sleeper's wake-up would cut short.
+constexpr auto kSlowYield = std::chrono::microseconds(500);
+constexpr std::uint32_t kWaitsAfterSlowYield = 1024;
 
 Pool::Options pool_options(const Group& group, std::size_t index) {
   return {group.part(index).pool, !group.one_process(), group.options().spare_cap_bytes};
@@ -306,11 +309,17 @@ bool ShmFabric::spin(Clock::time_point deadline) {
     return false;
   }
   if (group_.options().oversubscribed) {
-    for (int i = 0; i < kYieldsBeforeSleep; ++i) {
+    if (waits_without_yield_ != 0) {
+      --waits_without_yield_;
+      return false;
+    }
+    for (int i = 0; i < kYieldsBeforeSleep && waits_without_yield_ == 0; ++i) {
       if (found()) {
         return true;
       }
+      const Clock::time_point before = Clock::now();
       ::sched_yield();
+      waits_without_yield_ = Clock::now() - before > kSlowYield ? kWaitsAfterSlowYield : 0;
     }
     return false;
   }

@@ -90,6 +90,7 @@ class ShmFabric final : public Fabric {
   bool log_touched_ = false;
   bool unannounced_ = false;  // Something was written since the bells were last rung.
   bool finishing_ = false;
+  std::uint32_t waits_without_yield_ = 0;
   Loan loans_{&loans_, &loans_, {}};
   std::vector<std::uint8_t> distances_;
   Traffic traffic_;
