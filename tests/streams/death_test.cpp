@@ -314,4 +314,28 @@ TEST_CASE(
   CHECK(sandbox.empty());
 }
 
+TEST_CASE("a stream that was read to its end is removed although another reader died unnoticed") {
+  const Sandbox sandbox;
+  Shared attached;
+  Program steady([&] {
+    mr::Reader<U64> reader("s");
+    *attached = 1;
+    attached.await(3);
+    Timed records;
+    expect(drain(reader, records).empty() && records.size() == 1);
+  });
+  attached.await(1);
+  Program doomed([&] {
+    const mr::Reader<U64> reader("s");
+    *attached = 2;
+    ::pause();
+  });
+  attached.await(2);
+  REQUIRE(Program([] { mr::Writer<U64>("s").send(1); }).join());
+  doomed.kill();
+  *attached = 3;
+  CHECK(steady.join());
+  CHECK(sandbox.empty());
+}
+
 }  // namespace stream_tests::death

@@ -140,10 +140,15 @@ void sweep(StreamFile& file) {
       changed = true;
     }
   }
-  for (std::size_t i = 1; i < kSeats; ++i) {
-    if (header.subscriber[i].state == SubscriberSeat::kTaken && !file.held(kSubscriberLocks + i)) {
-      unseat_subscriber(file, i);
-      changed = true;
+  // Those that read to the end go last, or one that died before them would seem the last reader,
+  // and the stream would be kept for a successor.
+  for (const bool finished_too : {false, true}) {
+    for (std::size_t i = 1; i < kSeats; ++i) {
+      if (header.subscriber[i].state == SubscriberSeat::kTaken &&
+          !file.held(kSubscriberLocks + i) && (finished_too || !read_to_the_end(file, i))) {
+        unseat_subscriber(file, i);
+        changed = true;
+      }
     }
   }
   retire_lanes(file);
