@@ -150,7 +150,10 @@ TEST_CASE("a stopped worker is not a dead one") {
 TEST_CASE("no worker process outlives its parent") {
   const int signal = GENERATE(SIGINT, SIGKILL);
   Shared& shared = Shared::make();
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
+    WARN("orphans cannot be adopted here, as under qemu-user, so their end cannot be seen");
+    return;
+  }
   const pid_t parent = ::fork();
   if (parent == 0) {
     ::signal(SIGINT, SIG_DFL);
