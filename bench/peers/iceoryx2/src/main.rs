@@ -2,6 +2,8 @@
 //! The twin of `bench/harness/link.hpp`.
 
 use std::mem::MaybeUninit;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use harness::data::{PERIOD, sum};
@@ -24,8 +26,8 @@ struct Link<const WORDS: usize> {
 }
 
 impl<const WORDS: usize> Link<WORDS> {
-    fn open(node: &Node<Ipc>, args: &Args, group: u32, side: usize) -> Outcome<Self> {
-        let name = |to: usize| ServiceName::new(&format!("millrace-bench/{group}/{to}"));
+    fn open(node: &Node<Ipc>, args: &Args, side: usize) -> Outcome<Self> {
+        let name = |to: usize| ServiceName::new(&format!("to-{to}"));
         let service = |to| -> Outcome<_> {
             Ok(node
                 .service_builder(&name(to)?)
@@ -56,8 +58,14 @@ impl<const WORDS: usize> Link<WORDS> {
         while outgoing.dynamic_config().number_of_subscribers() == 0 {
             std::thread::yield_now();
         }
+        // A publisher whose queue is full waits only for a subscriber that has connected to it, and
+        // otherwise drops the message. So each side connects, and then tells the other.
         publisher.update_connections()?;
-        Ok(Self { publisher, subscriber, events })
+        subscriber.update_connections()?;
+        let link = Self { publisher, subscriber, events };
+        link.send(1, |_| 0);
+        link.receive(|_| ());
+        Ok(link)
     }
 
     /// Loans a message and writes `word(0..count)` to its start.
@@ -71,7 +79,8 @@ impl<const WORDS: usize> Link<WORDS> {
             slot.write(word(at));
         }
         // SAFETY: the receiver reads only the words written, and the rest is mapped memory.
-        unsafe { sample.assume_init() }.send().expect("delivery");
+        let receivers = unsafe { sample.assume_init() }.send().expect("delivery");
+        assert_eq!(receivers, 1, "a message was dropped");
         if let Some((notifier, _)) = &self.events {
             notifier.notify().expect("a notification");
         }
@@ -131,10 +140,12 @@ impl<const WORDS: usize> Link<WORDS> {
     }
 }
 
-fn run<const WORDS: usize>(args: &Args, group: u32, side: usize) -> Outcome<Report> {
-    let node =
-        NodeBuilder::new().signal_handling_mode(SignalHandlingMode::Disabled).create::<Ipc>()?;
-    let link = Link::<WORDS>::open(&node, args, group, side)?;
+fn run<const WORDS: usize>(args: &Args, config: &Config, side: usize) -> Outcome<Report> {
+    let node = NodeBuilder::new()
+        .config(config)
+        .signal_handling_mode(SignalHandlingMode::Disabled)
+        .create::<Ipc>()?;
+    let link = Link::<WORDS>::open(&node, args, side)?;
     let report = match args.workload.as_str() {
         "roundtrip" => link.roundtrip(args, side),
         "stream" => link.stream(args, side),
@@ -152,17 +163,36 @@ fn run<const WORDS: usize>(args: &Args, group: u32, side: usize) -> Outcome<Repo
     Ok(report)
 }
 
+/// Gives this run files of its own, and starts a process that removes them once the run's other
+/// processes have ended, however they do. iceoryx2 itself always leaves one segment behind.
+fn private_files() -> Outcome<(Config, Child)> {
+    let prefix = format!("millrace_iox2_{}_", std::process::id());
+    let folder = format!("/tmp/{prefix}");
+    std::fs::create_dir_all(&folder)?;
+    let mut config = Config::default();
+    config.global.prefix = FileName::new(prefix.as_bytes())?;
+    config.global.set_root_path(&Path::new(folder.as_bytes())?);
+    let sweeper = Command::new("sh")
+        .args(["-c", &format!("read -r _; rm -rf {folder} /dev/shm/{prefix}*")])
+        .stdin(Stdio::piped())
+        .process_group(0)
+        .spawn()?;
+    Ok((config, sweeper))
+}
+
 fn main() {
-    let (args, group) = (Args::parse(), std::process::id());
+    let args = Args::parse();
     set_log_level(LogLevel::Error);
+    let (config, mut sweeper) = private_files().expect("a folder for iceoryx2");
     harness::fork_each(2, |side| {
         args.pin(side);
         let report = match args.number("bytes") {
-            64 => run::<8>(&args, group, side),
-            65_536 => run::<8_192>(&args, group, side),
-            4_194_304 => run::<524_288>(&args, group, side),
+            64 => run::<8>(&args, &config, side),
+            65_536 => run::<8_192>(&args, &config, side),
+            4_194_304 => run::<524_288>(&args, &config, side),
             other => panic!("no message type of {other} bytes"),
         };
         report.expect("iceoryx2 runs").print();
     });
+    sweeper.wait().expect("the sweeper ends");
 }
