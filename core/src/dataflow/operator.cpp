@@ -24,6 +24,13 @@ void Tee::push_to_all(const Word* time, const RawBatch& batch) const {
   }
 }
 
+Buffer Tee::acquire(BufferSource& pool, std::size_t bytes) const {
+  if (Buffer lent = lend(bytes)) [[unlikely]] {
+    return lent;
+  }
+  return pool.acquire(bytes);
+}
+
 OutputBase::~OutputBase() {
   while (first_ != nullptr) {
     unlink(*first_);

@@ -35,6 +35,7 @@ class PassOn final : public InlineOperator {
   void push(const Word* time, const RawBatch& batch) override {
     push_mapped(map_, readers, time, batch);
   }
+  Buffer lend(std::size_t bytes) override { return readers.lend(bytes); }
 
  private:
   const TimeMap* map_;
@@ -198,14 +199,18 @@ Edge& add_input(const ScopeCore& scope, Operator& consumer) {
 
 void feed(const ScopeCore& scope, Edge& edge, const StreamRef& input,
           std::shared_ptr<Receiver> router) {
-  Dataflow& flow = scope.building();
-  Tee& readers = input->readers_in(scope);
   if (router) {
     edge.accept_remote();
   } else {
-    router = std::make_shared<ToOwnQueue>(edge, flow.fabric().index());
+    router = std::make_shared<ToOwnQueue>(edge, scope.building().fabric().index());
   }
-  readers.add(std::move(router));
+  feed_through(scope, edge, input, std::move(router));
+}
+
+void feed_through(const ScopeCore& scope, Edge& edge, const StreamRef& input,
+                  std::shared_ptr<Receiver> receiver) {
+  Dataflow& flow = scope.building();
+  input->readers_in(scope).add(std::move(receiver));
   flow.add_path(input->location, edge.location());
   flow.graph.nodes[edge.consumer().node].inputs.push_back(input->node);
   edge.throttled = input->producers;

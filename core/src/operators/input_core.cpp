@@ -56,10 +56,11 @@ bool InputCore::check_open() const {
 }
 
 Buffer InputCore::acquire(std::size_t bytes) {
-  if (check_open()) {
-    flow_->flush_later(*this);
+  if (!check_open()) {
+    return flow_->fabric().pool().acquire(bytes);
   }
-  return flow_->fabric().pool().acquire(bytes);
+  flow_->flush_later(*this);
+  return output_->readers.acquire(flow_->fabric().pool(), bytes);
 }
 
 void InputCore::flush() {

@@ -225,7 +225,7 @@ class OutputPort final : private detail::OutputBase,
   void flush() override { ship(filler_.seal()); }
   Buffer acquire(std::size_t bytes) override {
     owner().dataflow.flush_later(*this);
-    return owner().dataflow.fabric().pool().acquire(bytes);
+    return readers.acquire(owner().dataflow.fabric().pool(), bytes);
   }
 
   Time time_{};

@@ -14,6 +14,9 @@ class Receiver {
   virtual ~Receiver() = default;
   /// The batch is not empty. It and the time are on loan for the call.
   virtual void push(const Word* time, const RawBatch& batch) = 0;
+  /// A buffer of at least `bytes` in which to build a batch that only this receiver will get, if
+  /// that saves it a copy.
+  virtual Buffer lend(std::size_t /*bytes*/) { return {}; }
 };
 
 /// Hands each batch to all readers of a stream. They share it; nothing is copied.
@@ -39,6 +42,13 @@ class Tee {
       push_to_all(time, batch);
     }
   }
+
+  /// What its only reader lends, if anything.
+  [[nodiscard]] Buffer lend(std::size_t bytes) const {
+    return readers_.size() == 1 ? readers_[0]->lend(bytes) : Buffer();
+  }
+  /// A buffer for the next batch: a lent one, or else one from `pool`.
+  Buffer acquire(BufferSource& pool, std::size_t bytes) const;
 
  private:
   void push_to_all(const Word* time, const RawBatch& batch) const;

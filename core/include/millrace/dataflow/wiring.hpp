@@ -54,6 +54,9 @@ Edge& add_input(const ScopeCore& scope, Operator& consumer);
 /// Feeds `edge` from `input`: through `router`, or else straight to this worker's queue.
 void feed(const ScopeCore& scope, Edge& edge, const StreamRef& input,
           std::shared_ptr<Receiver> router = nullptr);
+/// The same through a receiver that need not send to other workers.
+void feed_through(const ScopeCore& scope, Edge& edge, const StreamRef& input,
+                  std::shared_ptr<Receiver> receiver);
 /// Hands `output` to its operator, and returns its stream.
 StreamRef add_output(const ScopeCore& scope, std::unique_ptr<OutputBase> output,
                      std::string_view type);

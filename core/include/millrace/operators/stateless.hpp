@@ -14,14 +14,14 @@ class EmittingOperator;
 
 /// What `flat_map`'s function gives its records to.
 template <Record T>
-class Emitter {
+class Emitter final : private BufferSource {
  public:
   Emitter(Pool& pool, const detail::Tee& readers) : pool_(&pool), readers_(&readers) {}
 
   /// Sends a record, given whole, as a view, or as one value for each field.
   template <class... Args>
   [[gnu::always_inline]] void give(Args&&... args) {
-    filler_.put(*pool_, Ship{this}, std::forward<Args>(args)...);
+    filler_.put(*this, Ship{this}, std::forward<Args>(args)...);
   }
 
  private:
@@ -36,6 +36,8 @@ class Emitter {
       }
     }
   };
+
+  Buffer acquire(std::size_t bytes) override { return readers_->acquire(*pool_, bytes); }
 
   detail::Filler<T> filler_;
   Pool* pool_;
@@ -61,7 +63,7 @@ class EmittingOperator final : public InlineOperator {
   std::span<Out> room(std::size_t wanted) {
     if (emitter_.filler_.room().size() < wanted) {
       typename Emitter<Out>::Ship ship{&emitter_};
-      emitter_.filler_.renew(*emitter_.pool_, ship);
+      emitter_.filler_.renew(emitter_, ship);
     }
     const std::span<Out> free = emitter_.filler_.room();
     return free.first(std::min(wanted, free.size()));
@@ -134,6 +136,7 @@ class Inspector final : public InlineOperator {
     look_(time, batch);
     readers.push(time, batch);
   }
+  Buffer lend(std::size_t bytes) override { return readers.lend(bytes); }
 
  private:
   F look_;
