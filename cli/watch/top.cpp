@@ -1,10 +1,11 @@
-// `millrace top`: a running program's workers, operators and memory.
+// `millrace top`: a running program's workers, operators and memory, and the named streams.
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 #include "output.hpp"
 #include "watch/table.hpp"
@@ -122,25 +123,44 @@ std::string top_frame(const detail::GroupInfo& group, const detail::GroupSample&
       streams.empty() ? "" : '\n' + streams_table(streams).text(columns, stream_rows));
 }
 
+bool only_streams_exist() {
+  const auto dead = [](const detail::GroupInfo& group) {
+    return group.state == detail::GroupInfo::State::dead;
+  };
+  return std::ranges::all_of(detail::list_groups(), dead) && !detail::list_streams().empty();
+}
+
+std::string streams_frame(const std::vector<detail::StreamInfo>& streams, bool on_screen) {
+  const TextTable table = streams_table(streams);
+  return on_screen ? table.text(output_columns(), std::max<std::size_t>(screen_rows(), 4) - 3)
+                   : table.text();
+}
+
 int show_top(const Arguments& arguments) {
   const bool json = arguments.has("--json");
   const bool on_screen = !json && !arguments.has("--count") && ::isatty(STDOUT_FILENO) != 0;
   const std::uint64_t count = arguments.number("--count", on_screen ? 0 : 1, 0, UINT64_MAX);
   const auto interval = seconds_from(arguments, "--interval", 1);
   const auto patience = seconds_from(arguments, "--wait", 0.25);
-  detail::GroupWatch watch(arguments.text("GROUP"));
+  std::optional<detail::GroupWatch> watch;
+  if (arguments.has("GROUP") || !only_streams_exist()) watch.emplace(arguments.text("GROUP"));
   for (std::uint64_t frame = 0; count == 0 || frame < count; ++frame) {
-    const auto sample = watch.sample(interval, patience);
-    if (!sample) {
-      fmt::print(stderr, "millrace: group {} has ended\n", printable(watch.info().name));
+    if (!watch && frame != 0) std::this_thread::sleep_for(interval);
+    const auto sample = watch ? watch->sample(interval, patience) : detail::GroupSample();
+    const std::vector<detail::StreamInfo> streams = detail::list_streams();
+    if (watch ? !sample : streams.empty()) {
+      fmt::print(
+          stderr, "millrace: {}\n",
+          watch ? "group " + printable(watch->info().name) + " has ended" : "no stream is left");
       return frame == 0 ? exit_failure : exit_ok;
     }
-    const std::vector<detail::StreamInfo> streams = detail::list_streams();
     if (json) {
-      fmt::print("{}\n", top_json(watch.info(), *sample, streams));
+      fmt::print("{}\n", top_json(watch ? &watch->info() : nullptr, *sample, streams));
     } else {
       const char* start = on_screen ? "\x1b[H\x1b[J" : frame == 0 ? "" : "\n";
-      fmt::print("{}{}", start, top_frame(watch.info(), *sample, streams, on_screen));
+      fmt::print("{}{}", start,
+                 watch ? top_frame(watch->info(), *sample, streams, on_screen)
+                       : streams_frame(streams, on_screen));
     }
     if (std::fflush(stdout) != 0) detail::fail_errno("cannot write the output");
   }
@@ -149,7 +169,7 @@ int show_top(const Arguments& arguments) {
 
 const Registration top_command({
     .name = "top",
-    .summary = "Show a running program's workers, operators and memory",
+    .summary = "Show a running program's workers, operators and memory, and named streams",
     .options = {group_option(),
                 {"--interval", "SECONDS", "how long each frame watches (default: 1)"},
                 {.name = "--count",
@@ -160,6 +180,7 @@ const Registration top_command({
                 wait_option("0.25"),
                 {"--json", "", "print each frame as a line of JSON"}},
     .run = show_top,
+    .footer = "If no dataflow program runs, it shows the named streams until none is left.",
 });
 
 }  // namespace

@@ -28,7 +28,8 @@ TextTable streams_table(const std::vector<detail::StreamInfo>& streams);
 // Each gives one line.
 std::string listing_json(const std::vector<detail::GroupInfo>& groups,
                          const std::vector<detail::StreamInfo>& streams);
-std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& sample,
+/// `group` is null if only streams are shown.
+std::string top_json(const detail::GroupInfo* group, const detail::GroupSample& sample,
                      const std::vector<detail::StreamInfo>& streams);
 std::string explanation_json(const detail::GroupInfo& group, const detail::GroupSample& sample);
 

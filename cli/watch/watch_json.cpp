@@ -111,7 +111,7 @@ std::string listing_json(const std::vector<detail::GroupInfo>& groups,
       boost::json::object{{"groups", std::move(listed)}, {"streams", streams_json(streams)}});
 }
 
-std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& sample,
+std::string top_json(const detail::GroupInfo* group, const detail::GroupSample& sample,
                      const std::vector<detail::StreamInfo>& streams) {
   boost::json::array workers;
   for (const detail::WorkerSample& worker : sample.workers) {
@@ -128,7 +128,9 @@ std::string top_json(const detail::GroupInfo& group, const detail::GroupSample& 
                                             {"buffer_bytes", process.buffer_bytes},
                                             {"other_bytes", process.other_bytes()}});
   }
-  return boost::json::serialize(boost::json::object{{"group", group_json(group)},
+  boost::json::value watched;
+  if (group != nullptr) watched = group_json(*group);
+  return boost::json::serialize(boost::json::object{{"group", std::move(watched)},
                                                     {"seconds", sample.seconds},
                                                     {"workers", std::move(workers)},
                                                     {"operators", std::move(operators)},

@@ -64,6 +64,20 @@ TEST_CASE("ls and top show named streams with their lag") {
         "[('numbers', 2)]");
 }
 
+TEST_CASE("gc removes a killed group and spares a running one") {
+  const Place place;
+  Subject killed([](Signals& signals) { run_sleepers(group(1), signals); });
+  const Subject running([](Signals& signals) { run_sleepers(group(1), signals); });
+  killed.await_ready(1);
+  running.await_ready(1);
+  CHECK(place.run("millrace gc").out.empty());
+  const std::string name = "test_observe-" + killed.pid();
+  killed.kill();
+  CHECK(place.run("millrace gc").out == "removed group " + name + "\n");
+  CHECK(from_json(place, "millrace ls", "[g['name'] for g in j['groups']]") ==
+        "['test_observe-" + running.pid() + "']");
+}
+
 TEST_CASE("the commands say when there is nothing to look at") {
   const Place place;
   CHECK(place.run("millrace ls").status == 0);
