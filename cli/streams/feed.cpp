@@ -23,7 +23,7 @@ std::string_view read_input(std::span<char> room) {
 int feed_lines(const Arguments& arguments) {
   const PublishOptions options = publish_options(arguments);
   const std::uint64_t lines_per_time = arguments.number("--lines-per-time", 0, 1, UINT64_MAX);
-  Writer<std::string> writer(arguments.text("NAME"), options);
+  Writer<std::string> writer(stream_name(arguments), options);
   std::uint64_t lines = 0;  // At the current time.
   const auto complete_time = [&] {
     writer.advance_to(writer.time() + 1);
@@ -50,7 +50,11 @@ int feed_lines(const Arguments& arguments) {
     partial += text;
     lines_per_time == 0 && lines != 0 ? complete_time() : writer.flush();
   }
-  if (!partial.empty()) writer.give(partial);
+  if (!partial.empty()) {
+    writer.flush();
+    detail::raw_writer(writer).mark_unterminated();
+    writer.send(partial);
+  }
   writer.close();
   return exit_ok;
 }

@@ -24,7 +24,7 @@ void check_creatable(const std::string& path) {
 int record_stream(const Arguments& arguments) {
   const std::string path = arguments.text("FILE");
   check_creatable(path);
-  detail::RawReader reader(arguments.text("NAME"), std::nullopt, subscribe_options(arguments));
+  detail::RawReader reader(stream_name(arguments), std::nullopt, subscribe_options(arguments));
   std::optional<detail::CaptureWriter> file;
   const auto opened = [&]() -> detail::CaptureWriter& {
     if (!file) {
@@ -74,7 +74,7 @@ int replay_capture(const Arguments& arguments) {
   }
 
   Pool pool;
-  detail::RawWriter writer(arguments.text("NAME"), schema, options);
+  detail::RawWriter writer(stream_name(arguments), schema, options);
   const Epoch resumed = writer.frontier();
   while (!parts.empty()) {
     // Reading the part that is furthest behind completes times as early as can be.

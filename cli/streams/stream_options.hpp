@@ -8,6 +8,9 @@
 namespace millrace::cli {
 
 Option stream_name_option();
+/// These throw `UsageError` for what cannot name a stream.
+std::string checked_stream_name(std::string name);
+std::string stream_name(const Arguments& arguments);
 
 /// `own`, and then the flags of a publisher or of a subscriber.
 std::vector<Option> with_publish_flags(std::vector<Option> own);

@@ -18,12 +18,15 @@ class RecordPrinter {
   explicit RecordPrinter(const Arguments& arguments)
       : json_(arguments.has("--json")), times_(arguments.has("--times")) {}
 
-  void print(const detail::Schema& schema, Epoch time, const detail::RawBatch& batch) {
+  void print(const detail::Schema& schema, Epoch time, const detail::RawBatch& batch,
+             bool unterminated) {
     const bool as_text = schema.kind == detail::Schema::Kind::string && !json_;
     const std::string before = !times_   ? ""
                                : as_text ? fmt::format("{}\t", time)
                                          : fmt::format("{{\"time\":{},\"record\":", time);
     text_.clear();
+    // A line that ended one publisher's input must not run into another's.
+    if (std::exchange(line_open_, unterminated && as_text && !times_)) text_ += '\n';
     if (as_text) {
       for (const std::string_view line : detail::records_of<std::string>(batch)) {
         text_.append(before).append(line) += '\n';
@@ -34,6 +37,7 @@ class RecordPrinter {
         text_ += times_ ? "}\n" : "\n";
       }
     }
+    if (line_open_) text_.pop_back();
     check(std::fwrite(text_.data(), 1, text_.size(), stdout) == text_.size());
   }
 
@@ -46,17 +50,18 @@ class RecordPrinter {
 
   bool json_;
   bool times_;
+  bool line_open_ = false;
   std::string text_;
 };
 
 void peek_stream(const Arguments& arguments, RecordPrinter& printer) {
-  if (arguments.has("--id") || arguments.has("--timeout")) {
-    throw UsageError("--peek does not subscribe, so it takes neither --id nor --timeout");
+  if (arguments.has("--id") || arguments.has("--publisher-timeout")) {
+    throw UsageError("--peek does not subscribe, so it takes neither --id nor --publisher-timeout");
   }
-  detail::Peeker peeker(arguments.text("NAME"), arguments.text("--group"));
+  detail::Peeker peeker(stream_name(arguments), arguments.text("--unix-group"));
   while (
       peeker.sample([&](const detail::Schema& schema, Epoch time, const detail::RawBatch& batch) {
-        printer.print(schema, time, batch);
+        printer.print(schema, time, batch, false);
       })) {
     RecordPrinter::flush();
     std::this_thread::sleep_for(peek_interval);
@@ -69,10 +74,12 @@ int tail_stream(const Arguments& arguments) {
     peek_stream(arguments, printer);
     return exit_ok;
   }
-  detail::RawReader reader(arguments.text("NAME"), std::nullopt, subscribe_options(arguments));
+  detail::RawReader reader(stream_name(arguments), std::nullopt, subscribe_options(arguments));
   follow_stream(
       reader,
-      [&](const detail::RawDelivery& got) { printer.print(*reader.schema(), got.time, got.batch); },
+      [&](const detail::RawDelivery& got) {
+        printer.print(*reader.schema(), got.time, got.batch, detail::is_unterminated(got));
+      },
       [](bool waits) {
         if (waits) RecordPrinter::flush();
       });

@@ -1,11 +1,12 @@
 // `millrace gc` and `millrace rm`: removing what programs have left in shared memory.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <millrace/shm/groups.hpp>
 #include <millrace/shm/streams/inspect.hpp>
 
-#include "command.hpp"
 #include "output.hpp"
+#include "streams/stream_options.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -21,8 +22,10 @@ int collect_garbage(const Arguments& /*arguments*/) {
 }
 
 int remove_streams(const Arguments& arguments) {
+  std::vector<std::string> names = arguments.all("NAME");
+  std::ranges::transform(names, names.begin(), checked_stream_name);
   int code = exit_ok;
-  for (const std::string& name : arguments.all("NAME")) {
+  for (const std::string& name : names) {
     try {
       detail::remove_stream(name);
     } catch (const Error& error) {
@@ -45,6 +48,7 @@ const Registration rm_command({
     .summary = "Remove streams that no program is attached to, with their unread records",
     .options = {{.name = "NAME", .help = "a stream's name", .required = true, .repeated = true}},
     .run = remove_streams,
+    .footer = "It exits with 1 if a stream is in use or does not exist, after removing the others.",
 });
 
 }  // namespace

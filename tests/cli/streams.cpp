@@ -38,6 +38,38 @@ TEST_CASE("feed and tail reproduce a text file in either order") {
             .out == "0\ta\n1\tb\n");
 }
 
+TEST_CASE("feed and tail keep every byte however a file begins and ends") {
+  const StreamShell shell;
+  for (const std::string& text : std::vector<std::string>{
+           "", "\n", "a", "\n\na\n\nb", "a\r\nb\r\n", "a\r\nb\r", "\xef\xbb\xbf", "a\n\xc3\n\xff",
+           std::string(1, '\0'), "a\n" + std::string(17 << 20, 'x')}) {
+    shell.write("text", text);
+    CHECK(shell.run("millrace feed s <text & millrace tail s | cmp - text && wait $!").status == 0);
+  }
+}
+
+TEST_CASE("tail keeps apart the unterminated lines of two publishers") {
+  const StreamShell shell;
+  shell.run("for i in 1 2; do printf a | millrace feed s --publishers 2; done");
+  CHECK(shell.run("millrace tail s").out == "a\na");
+}
+
+TEST_CASE("top shows streams with their lag when no dataflow runs") {
+  const StreamShell shell;
+  millrace::Writer<int> writer("numbers");
+  writer.send(7);
+  writer.send(8);
+  CHECK_THAT(shell.run("millrace top").out, says("numbers") && says("2 batches"));
+  CHECK_THAT(shell.run("millrace top --json").out,
+             says("\"group\":null") && says("\"lag_batches\":2"));
+  CHECK(shell.run("millrace top -n 3 --interval 0.01 | grep -c numbers").out == "3\n");
+  CHECK(shell.run("millrace top absent").status == 1);
+  writer.close();
+  const support::Outcome last =
+      shell.run("millrace top -n 0 --interval 0.01 | { read -r _; millrace rm numbers; cat; }");
+  CHECK_THAT(last.err, says("no stream is left"));
+}
+
 TEST_CASE("tail prints other records as JSON from their schema") {
   struct Order {
     std::string item;
@@ -87,7 +119,6 @@ TEST_CASE("gc removes what the dead left and rm removes a stream that ended") {
   CHECK_THAT(shell.run("millrace ls").out, says("LAG") && says("broken") && says("ended"));
   CHECK(shell.run("millrace gc").out == "removed stream s\n");
   CHECK_THAT(shell.run("millrace rm live").err, says("is in use"));
-  CHECK_THAT(shell.run("millrace rm ../x").err, says("cannot name a stream"));
   CHECK(shell.run("millrace rm none done").status == 1);
   CHECK(shell.run("ls shm").out == "millrace-stream.live\n");
 }
@@ -97,7 +128,29 @@ TEST_CASE("feed fails when its reader has gone or a line is too long") {
   CHECK_THAT(shell.run("millrace tail s | head -1 & yes | millrace feed s; wait").err,
              says("lost its last subscriber"));
   CHECK_THAT(shell.run("millrace feed t --largest 1K </dev/zero").err, says("raise --largest"));
-  CHECK_THAT(shell.run("millrace tail u --timeout 0").err, says("did not get its publishers"));
+  CHECK_THAT(shell.run("millrace tail u --publisher-timeout 0").err,
+             says("did not get its publishers"));
+}
+
+TEST_CASE("feed can wait for another subscriber when its last has gone") {
+  const StreamShell shell;
+  const support::Outcome outcome = shell.run(R"(
+    seq 500000 | millrace feed s --when-deserted wait & feed=$!
+    millrace tail s | head -1
+    millrace tail s | tail -1; wait $feed)");
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out == "1\n500000\n");
+}
+
+TEST_CASE("a bad stream name or choice is a wrong command line") {
+  const StreamShell shell;
+  for (const std::string words :
+       {"feed a/b", "tail a/b", "tail a/b --peek", "record a/b f", "rm s ../x"}) {
+    const support::Outcome outcome = shell.run("millrace " + words);
+    CHECK(outcome.status == 2);
+    CHECK_THAT(outcome.err, says("cannot name a stream"));
+  }
+  CHECK(shell.run("millrace feed s --when-deserted never").status == 2);
 }
 
 }  // namespace stream_command_tests

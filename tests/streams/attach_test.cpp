@@ -53,7 +53,7 @@ TEST_CASE("another layout version is refused with both numbers and is not garbag
   const Sandbox sandbox;
   CHECK(error_of_writer({}).empty());
   StreamBytes(sandbox.path("s")).write(offsetof(layout::StreamHeader, version), 9U);
-  CHECK_THAT(error_of_reader(), says("layout version 9, and this program has version 1"));
+  CHECK_THAT(error_of_reader(), says("layout version 9, and this program has version 2"));
   CHECK(mr::detail::collect_dead_streams().empty());
   mr::detail::remove_stream("s");
   CHECK(sandbox.empty());
@@ -69,7 +69,7 @@ TEST_CASE("bad names and options are refused and leave nothing behind") {
   CHECK_THAT(error_of_writer({.publishers = 0}), says("from 1 to 64"));
   CHECK_THAT(error_of_writer({.index = 1}), says("index"));
   CHECK_THAT(error_of_writer({.memory_bytes = 1}), says("memory_bytes"));
-  CHECK_THAT(error_of_writer({.group = "no such group"}), says("no group"));
+  CHECK_THAT(error_of_writer({.unix_group = "no such group"}), says("no Unix group"));
   CHECK(sandbox.empty());
 }
 
@@ -77,7 +77,7 @@ TEST_CASE("a stream is private unless a group is asked for") {
   const Sandbox sandbox;
   const mode_t mask = ::umask(0);
   const mr::Writer<U64> own("own");
-  const mr::Writer<U64> shared("shared", {.group = std::to_string(::getegid())});
+  const mr::Writer<U64> shared("shared", {.unix_group = std::to_string(::getegid())});
   ::umask(mask);
   CHECK(std::filesystem::status(sandbox.path("own")).permissions() == std::filesystem::perms{0600});
   CHECK(std::filesystem::status(sandbox.path("shared")).permissions() ==
@@ -85,8 +85,8 @@ TEST_CASE("a stream is private unless a group is asked for") {
   std::filesystem::create_symlink(sandbox.path("own"), sandbox.path("s"));
   CHECK_THAT(error_of_reader(), says("cannot open"));
   if (::chown(sandbox.path("shared").c_str(), ::geteuid() + 1, ::getegid()) == 0) {
-    CHECK_THAT(error_of([] { mr::Reader<U64>("shared"); }), says("name the same group"));
-    CHECK_NOTHROW(mr::Reader<U64>("shared", {.group = std::to_string(::getegid())}));
+    CHECK_THAT(error_of([] { mr::Reader<U64>("shared"); }), says("name the same Unix group"));
+    CHECK_NOTHROW(mr::Reader<U64>("shared", {.unix_group = std::to_string(::getegid())}));
   }
 }
 
@@ -190,6 +190,17 @@ TEST_CASE("streams are listed with their lag and only what the dead left is coll
         std::vector<std::string>{"a-dead", "b-never-published"});
   CHECK_THAT(error_of([] { mr::detail::remove_stream("d-live"); }), says("in use"));
   CHECK(mr::detail::list_streams().size() == 2);
+}
+
+TEST_CASE("what one publisher closed is not collected while another is yet to come") {
+  const Sandbox sandbox;
+  mr::Writer<U64>("s", {.publishers = 2}).send(1);
+  CHECK(mr::detail::collect_dead_streams().empty());
+  REQUIRE(Program([] {
+            const mr::Writer<U64> writer("s", {.publishers = 2});
+            die();
+          }).join());
+  CHECK(mr::detail::collect_dead_streams() == std::vector<std::string>{"s"});
 }
 
 TEST_CASE("peeking never holds a publisher back and never shows a torn batch") {

@@ -227,6 +227,20 @@ TEST_CASE("descriptors are readable when there is something to do and quiet othe
   CHECK(reader.ended());
 }
 
+TEST_CASE("a record that cannot be made leaves the writer's later records intact") {
+  struct Unconvertible {
+    explicit operator U64() const { throw mr::Error("no number"); }
+  };
+  const Sandbox sandbox;
+  mr::Writer<U64> writer("s");
+  CHECK_THAT(error_of([&] { writer.give(Unconvertible()); }), says("no number"));
+  writer.send(1);
+  writer.give(2);
+  writer.close();
+  mr::Reader<U64> reader("s");
+  CHECK(drain(reader) == Timed{{0, 1}, {0, 2}});
+}
+
 TEST_CASE("misuse of a writer is an error") {
   const Sandbox sandbox;
   mr::Writer<U64> writer("s");

@@ -12,6 +12,24 @@
 #include <charconv>
 #include <cstring>
 
+namespace millrace::detail {
+
+void check_stream_name(std::string_view name) {
+  using streams::kMaxNameBytes;
+  const auto plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+  };
+  if (name.empty() || name.size() > kMaxNameBytes || !plain(name[0]) ||
+      !std::ranges::all_of(name, [&](char c) { return plain(c) || c == '-' || c == '.'; })) {
+    fail(fmt::format(
+        "\"{}\" cannot name a stream: use 1 to {} letters, digits, '_', '-' and '.', and start "
+        "with neither of the last two",
+        name.substr(0, 2 * kMaxNameBytes), kMaxNameBytes));
+  }
+}
+
+}  // namespace millrace::detail
+
 namespace millrace::detail::streams {
 namespace {
 
@@ -26,7 +44,7 @@ gid_t group_id(std::string_view text) {
   ::group* found = nullptr;
   ::getgrnam_r(std::string(text).c_str(), &entry, strings.data(), strings.size(), &found);
   if (found == nullptr) {
-    fail(fmt::format("there is no group \"{}\" to share a stream with", text));
+    fail(fmt::format("there is no Unix group \"{}\" to share a stream with", text));
   }
   return entry.gr_gid;
 }
@@ -39,15 +57,6 @@ struct flock lock_of(short type, std::size_t byte, std::size_t count = 1) {
 }
 
 }  // namespace
-
-bool valid_stream_name(std::string_view name) {
-  const auto plain = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-  };
-  return !name.empty() && name.size() <= kMaxNameBytes && plain(name[0]) &&
-         std::all_of(name.begin(), name.end(),
-                     [&](char c) { return plain(c) || c == '-' || c == '.'; });
-}
 
 Mapping::Mapping(int descriptor, std::size_t offset, std::size_t bytes, bool writable)
     : bytes_(bytes) {
@@ -69,12 +78,7 @@ StreamFile::StreamFile(std::string_view name, Open how, std::optional<std::strin
     : name_(name),
       path_(fmt::format("{}/{}{}", segment_folder(), kFilePrefix, name)),
       writable_(how != Open::read_only) {
-  if (!valid_stream_name(name)) {
-    fail(fmt::format(
-        "\"{}\" cannot name a stream: use 1 to {} letters, digits, '_', '-' and '.', and start "
-        "with neither of the last two",
-        name.substr(0, 2 * kMaxNameBytes), kMaxNameBytes));
-  }
+  check_stream_name(name);
   try {
     open(how, group);
   } catch (...) {
@@ -116,7 +120,7 @@ void StreamFile::open(Open how, std::optional<std::string_view> group) {
   }
   if (file.st_uid != ::geteuid()) {
     if (group && (!shared || file.st_gid != gid || (file.st_mode & S_IRWXO) != 0)) {
-      refuse(fmt::format("belongs to user {}; to share it, name the same group on both sides",
+      refuse(fmt::format("belongs to user {}; to share it, name the same Unix group on both sides",
                          file.st_uid));
     }
   } else if (how == Open::create && (shared || file.st_size == 0)) {
@@ -313,6 +317,18 @@ LaneMemory StreamFile::map_lane(std::size_t lane) const {
     damaged("a lane has vanished");
   }
   return {Mapping(descriptor_, checked.offset, lane_bytes(checked), writable_), checked, lane};
+}
+
+bool StreamFile::read(std::size_t offset, std::span<std::byte> into) const {
+  while (!into.empty()) {
+    const ssize_t got = ::pread(descriptor_, into.data(), into.size(), static_cast<off_t>(offset));
+    if (got <= 0) {
+      return false;
+    }
+    offset += got;
+    into = into.subspan(got);
+  }
+  return true;
 }
 
 void StreamFile::fail_space(std::size_t bytes) const {

@@ -15,8 +15,6 @@ namespace millrace::detail::streams {
 
 inline constexpr std::string_view kFilePrefix = "millrace-stream.";
 
-bool valid_stream_name(std::string_view name);
-
 class Mapping {
  public:
   Mapping() = default;
@@ -120,6 +118,10 @@ class StreamFile {
   /// `offset` is from a checked entry.
   LaneControl& control(std::size_t lane, std::uint64_t offset);
   [[nodiscard]] LaneMemory map_lane(std::size_t lane) const;
+
+  /// Copies a range that may not be reserved. Through a mapping that would take memory, and raise
+  /// SIGBUS if there is none.
+  [[nodiscard]] bool read(std::size_t offset, std::span<std::byte> into) const;
 
   /// Throws, with the bytes needed and free, unless that many can be reserved.
   void check_space(std::size_t bytes) const;

@@ -7,7 +7,6 @@
 #include "streams/waiting.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace millrace {
 namespace detail {
@@ -90,6 +89,14 @@ StreamInfo describe_stream(StreamFile& file) {
   return info;
 }
 
+// Those that have yet to come do not count: what the others sent is held for them and a subscriber.
+bool publishers_ended_cleanly(const StreamFile& file) {
+  const auto seats = std::span(file.header().publisher).first(file.publishers());
+  const auto ended = [](const PublisherSeat& seat) { return seat.state == PublisherSeat::kEnded; };
+  return std::ranges::any_of(seats, ended) &&
+         std::ranges::all_of(seats, [&](auto& seat) { return ended(seat) || seat.lanes == 0; });
+}
+
 // A file of another version may hold a stream that ended cleanly, so it is not garbage.
 bool is_garbage(StreamFile& file) {
   if (file.any_seat_held() || file.status().st_nlink == 0) {
@@ -99,7 +106,7 @@ bool is_garbage(StreamFile& file) {
     return true;
   }
   sweep(file);
-  return spent(file) || describe_stream(file).state != StreamState::ended;
+  return spent(file) || !publishers_ended_cleanly(file);
 }
 
 }  // namespace
@@ -180,16 +187,18 @@ struct Peeker::State {
     const std::size_t count = relaxed(slot.count);
     const std::byte* records = lane.memory.locate(lane.next, relaxed(slot.place), bytes);
     time = relaxed(slot.time);
+    bool copied = false;
     if (records != nullptr) {
       copy.resize(std::max(copy.size(), bytes / sizeof(Line) + 1));
-      std::memcpy(copy.data(), records, bytes);
+      copied = file->read(lane.memory.entry.offset + (records - lane.memory.mapping.data()),
+                          std::as_writable_bytes(std::span(copy)).first(bytes));
     }
     Machine::fence(std::memory_order_acquire);  // SYNC overwritten
     if (relaxed(lane.memory.control().tail) > lane.next || !lane.memory.holds(lane.next) ||
         acquired(file->header().era) != era) {
       return std::nullopt;
     }
-    if (records == nullptr) {
+    if (!copied) {
       file->damaged("a batch lies outside its buffer");
     }
     const RawBatch batch{reinterpret_cast<const std::byte*>(copy.data()), bytes, count};
@@ -211,8 +220,8 @@ struct Peeker::State {
   std::vector<Line> copy;
 };
 
-Peeker::Peeker(std::string_view name, std::string_view group)
-    : state_(new State{.name = std::string(name), .group = std::string(group)}) {
+Peeker::Peeker(std::string_view name, std::string_view unix_group)
+    : state_(new State{.name = std::string(name), .group = std::string(unix_group)}) {
   state_->attach();
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t kInlineBytes = sizeof(BatchSlot::records);
 // Polling a cursor takes its cache line from a subscriber that is busy making room.
 constexpr int kPausesPerCursorPoll = 8;
+constexpr std::size_t kGrowthBytes = std::size_t{32} << 20;
 
 // A whole line of records gets the slot's second line, and with it their alignment.
 constexpr std::size_t inline_offset(std::size_t bytes) {
@@ -80,18 +81,20 @@ bool LaneWriter::refresh() {
 }
 
 bool LaneWriter::reusable(std::uint32_t buffer) const {
-  return buffers_[buffer].until <= tail_ && (pinned_ & bit(buffer)) == 0;
+  const BufferUse& use = buffers_[buffer];
+  return use.until <= tail_ && use.plots == 0 && (pinned_ & bit(buffer)) == 0;
 }
 
 std::uint32_t LaneWriter::after(std::uint32_t buffer) const {
   return buffer + 1 == lane_.entry.buffers ? kSpareBuffer + 1 : buffer + 1;
 }
 
-// Buffers together grow by about two of the largest batches, unless subscribers pin them.
+// Buffers together grow by `kGrowthBytes` or two such batches, unless subscribers pin them.
 bool LaneWriter::grow(std::uint32_t buffer, std::size_t bytes) {
   const std::size_t usual = lane_.entry.buffer_bytes;
   const std::size_t wanted = std::min(round_up(bytes, kPartBytes), lane_.entry.stride);
-  const auto over = [&] { return grown_bytes_ + wanted > 2 * largest_bytes_; };
+  const std::size_t most = std::max(2 * wanted, std::min(2 * largest_bytes_, kGrowthBytes));
+  const auto over = [&] { return grown_bytes_ + wanted > most; };
   for (std::uint32_t i = 0; i < lane_.entry.buffers && over(); ++i) {
     if (const std::size_t extra = buffers_[i].reserved_bytes - usual; extra != 0 && reusable(i)) {
       file().discard(offset_of(i) + usual, extra);
@@ -179,6 +182,12 @@ std::span<std::byte> LaneWriter::loan(std::size_t bytes, bool roomy, Timeout tim
   return loan_;
 }
 
+std::span<std::byte> LaneWriter::loan_if_free(std::size_t bytes, bool roomy) {
+  const bool found = !closed_ && bytes <= largest_bytes_ &&
+                     (find_room(bytes, roomy) || (refresh() && find_room(bytes, roomy)));
+  return found ? loan_ : std::span<std::byte>();
+}
+
 bool LaneWriter::wait_for_room(std::size_t bytes, bool roomy, Timeout timeout) {
   loan_ = {};
   const auto ready = [&] {
@@ -210,7 +219,8 @@ Buffer LaneWriter::acquire(std::size_t bytes) {
   return Buffer(&block_);
 }
 
-void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
+[[gnu::always_inline]] inline bool LaneWriter::commit(Epoch time, std::size_t count,
+                                                      std::size_t bytes) {
   ensure(bytes != 0 && bytes <= loan_.size() && time >= frontier_, "a batch fits its loan");
   BatchSlot& slot = lane_.slot(head_);
   bool in_buffer = loan_place_ >> BatchSlot::kOffsetBits != BatchSlot::kInline;
@@ -234,8 +244,11 @@ void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
   set_relaxed(control.records, records_ += count);
   loan_ = {};
   ringer_.ring();
+  return in_buffer;
+}
 
-  if (in_buffer) {
+void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
+  if (commit(time, count, bytes)) {
     buffers_[open_].until = head_;
     open_used_ = open_ == kSpareBuffer ? open_bytes_ : round_up(open_used_ + bytes, kApartBytes);
     // While the batch travels, the next loan's look at the cursors is free.
@@ -244,6 +257,38 @@ void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
     }
   }
 }
+
+std::optional<LaneWriter::Plot> LaneWriter::set_aside(std::size_t bytes) {
+  const std::span<std::byte> room = loan_if_free(bytes, true);
+  loan_ = {};
+  if (room.empty() || open_ == kSpareBuffer) {
+    return std::nullopt;
+  }
+  ++buffers_[open_].plots;
+  return Plot{room, open_,
+              std::exchange(open_used_, round_up(open_used_ + room.size(), kApartBytes))};
+}
+
+void LaneWriter::send(const Plot& plot, Epoch time, std::size_t count, std::size_t bytes) {
+  ensure(!loan_.empty(), "a plot is sent only when a slot is free");
+  loan_ = plot.bytes;
+  loan_place_ = BatchSlot::place_of(plot.buffer, plot.offset);
+  const bool in_buffer = commit(time, count, bytes);
+  if (in_buffer) {
+    buffers_[plot.buffer].until = head_;
+  }
+  put_back(plot, in_buffer ? bytes : 0);
+}
+
+void LaneWriter::put_back(const Plot& plot, std::size_t used_bytes) noexcept {
+  --buffers_[plot.buffer].plots;
+  if (plot.buffer == open_ &&
+      open_used_ == round_up(plot.offset + plot.bytes.size(), kApartBytes)) {
+    open_used_ = round_up(plot.offset + used_bytes, kApartBytes);
+  }
+}
+
+void LaneWriter::mark_unterminated() { set_relaxed(lane_.control().unterminated, head_ + 1); }
 
 void LaneWriter::advance_to(Epoch time) {
   check_open();
@@ -289,7 +334,7 @@ void LaneWriter::tend(Instant time) {
   }
 }
 
-std::size_t LaneWriter::subscribers() {
+std::size_t LaneWriter::subscribers() const {
   std::size_t count = 0;
   for (std::size_t seat = 1; seat < kSeats; ++seat) {
     const bool bound = (relaxed(lane_.control().readers) & bit(seat)) != 0;

@@ -11,21 +11,40 @@ namespace millrace::detail {
 
 class LaneWriter final : public BufferSource, public streams::Watchable {
  public:
+  /// A part of a buffer that is set aside, while other batches are sent past it.
+  struct Plot {
+    std::span<std::byte> bytes;
+    std::uint32_t buffer = 0;
+    std::size_t offset = 0;
+  };
+
   LaneWriter(streams::Membership membership, std::size_t worker, const PublishOptions& options);
 
   /// Room for one batch of at least `bytes`, or none after `timeout`. If `roomy`, it is worth
   /// building many records in.
   std::span<std::byte> loan(std::size_t bytes, bool roomy, Timeout timeout);
+  /// The same if there is room now. It leaves every failure to a later `loan`.
+  std::span<std::byte> loan_if_free(std::size_t bytes, bool roomy);
   bool prepare(std::size_t bytes, Timeout timeout);
   Buffer acquire(std::size_t bytes) override;
   void send(Epoch time, std::size_t count, std::size_t bytes);
   void advance_to(Epoch time);
   void close();
+  /// Says that the next batch's last string is a line that had no line feed.
+  void mark_unterminated();
+
+  /// Room to build many records in, if there is some now. It never takes the spare buffer, so plots
+  /// cannot hold up a `loan` for ever.
+  std::optional<Plot> set_aside(std::size_t bytes);
+  /// Sends the start of a plot, and ends it. It needs a loan of any size, for its slot.
+  void send(const Plot& plot, Epoch time, std::size_t count, std::size_t bytes);
+  /// Ends a plot, and frees it past `used_bytes`.
+  void put_back(const Plot& plot, std::size_t used_bytes) noexcept;
 
   [[nodiscard]] Epoch frontier() const { return frontier_; }
   [[nodiscard]] bool closed() const { return closed_; }
   [[nodiscard]] streams::StreamFile& file() const { return membership_.file(); }
-  std::size_t subscribers();
+  [[nodiscard]] std::size_t subscribers() const;
   int descriptor();
 
   std::optional<streams::Nap> prepare_nap() override;
@@ -35,8 +54,11 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   struct BufferUse {
     std::uint64_t until = 0;  // The position after the last batch in it.
     std::size_t reserved_bytes = 0;
+    std::size_t plots = 0;
   };
 
+  /// Sends the loan, and returns whether the batch stays in a buffer.
+  bool commit(Epoch time, std::size_t count, std::size_t bytes);
   bool find_room(std::size_t bytes, bool roomy);
   bool wait_for_room(std::size_t bytes, bool roomy, Timeout timeout);
   bool open_buffer(std::size_t bytes);

@@ -16,7 +16,7 @@
 namespace millrace::detail::streams {
 
 inline constexpr std::uint64_t kMagic = 0x6d61'6572'7473'726d;  // "mrstream"
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
 
 inline constexpr std::size_t kMaxNameBytes = 128;
 inline constexpr std::size_t kMaxSchemaBytes = 16384;
@@ -115,6 +115,8 @@ struct LaneControl {
   // Subscribers poll these. They apply once every batch in the ring has been received.
   alignas(kApartBytes) Epoch frontier;
   std::uint32_t closed;
+  // One more than the position of a batch whose last string is a line that had no line feed.
+  std::uint64_t unterminated;
   // Subscribers rarely read these, so that storing them costs the publisher nothing.
   alignas(kApartBytes) std::uint64_t head;  // One short if the publisher died in `send`.
   std::uint64_t tail;                       // Batches before it may have been overwritten.

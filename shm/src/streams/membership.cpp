@@ -210,7 +210,7 @@ void Membership::attach(std::string_view name, std::string_view group, Timeout t
 Membership::Membership(std::string_view name, const Schema& schema, const PublishOptions& options,
                        std::size_t workers) {
   LaneEntry plan = plan_lane(schema, options);
-  attach(name, options.group, options.attach_timeout, [&] {
+  attach(name, options.unix_group, options.attach_timeout, [&] {
     StreamFile& file = *file_;
     StreamHeader& header = file.header();
     agree_on_schema(file, schema);
@@ -246,7 +246,7 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
 
 Membership::Membership(std::string_view name, const Schema* schema,
                        const SubscribeOptions& options) {
-  attach(name, options.group, options.attach_timeout, [&] {
+  attach(name, options.unix_group, options.attach_timeout, [&] {
     StreamFile& file = *file_;
     StreamHeader& header = file.header();
     if (schema != nullptr) {

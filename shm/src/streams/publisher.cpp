@@ -1,5 +1,8 @@
 // Worker 0 takes the seat and tells the others. After that each worker deals only with its own
 // lane.
+//
+// Whoever builds batches for the publisher alone borrows room in the lane, and such a batch is sent
+// where it lies. Batches go out on the push path, and queue only when they cannot.
 #include <millrace/shm/streams/operators.hpp>
 
 #include "streams/group_port.hpp"
@@ -13,6 +16,85 @@ using namespace streams;
 
 namespace {
 
+/// A plot of a lane as a buffer. Until it is sent it keeps the lane mapped, whoever holds it.
+struct PlotBlock : Block {
+  LaneWriter::Plot plot;
+  std::shared_ptr<LaneWriter> lane;
+
+  static void give_back(Block* block) noexcept {
+    auto* spent = static_cast<PlotBlock*>(block);
+    if (spent->lane) {
+      spent->lane->put_back(spent->plot, 0);
+    }
+    arena_delete(spent);
+  }
+};
+
+class LaneInlet final : public Receiver {
+ public:
+  explicit LaneInlet(Edge& queue) : queue_(queue), flow_(queue.consumer().dataflow) {}
+
+  Buffer lend(std::size_t bytes) override {
+    const auto plot = clear() ? lane->set_aside(bytes) : std::nullopt;
+    if (!plot) {
+      return {};
+    }
+    auto* block = arena_new<PlotBlock>();
+    block->data = plot->bytes.data();
+    block->capacity = static_cast<std::uint32_t>(plot->bytes.size());
+    block->release = PlotBlock::give_back;
+    block->plot = *plot;
+    block->lane = lane;
+    return Buffer(block);
+  }
+
+  void push(const Word* time, const RawBatch& batch) override {
+    if (clear() && *time >= lane->frontier() &&
+        send(*time, batch, lane->loan_if_free(room_needed(batch), false))) {
+      queue_.records_pulled += batch.count;
+    } else {
+      queue_.send(flow_.fabric().index(), time, queue_.keep(batch));
+    }
+  }
+
+  [[nodiscard]] std::size_t room_needed(const RawBatch& batch) const {
+    return plot_of(batch) != nullptr ? 1 : batch.bytes;
+  }
+
+  /// Sends the batch, unless the lane's loan of `room_needed` is empty.
+  bool send(Epoch time, const RawBatch& batch, std::span<std::byte> loan) const {
+    if (loan.empty()) {
+      return false;
+    }
+    if (PlotBlock* block = plot_of(batch)) {
+      lane->send(block->plot, time, batch.count, batch.bytes);
+      block->lane.reset();
+    } else {
+      std::memcpy(loan.data(), batch.data, batch.bytes);
+      lane->send(time, batch.count, batch.bytes);
+    }
+    return true;
+  }
+
+  std::shared_ptr<LaneWriter> lane;  // Null before attaching, and once the operator has gone.
+  std::optional<Queued> waiting;     // While there is one, the lane may be its watcher's.
+
+ private:
+  [[nodiscard]] bool clear() const { return lane && !waiting && flow_.running() && queue_.empty(); }
+
+  [[nodiscard]] PlotBlock* plot_of(const RawBatch& batch) const {
+    if (batch.block == nullptr || batch.block->release != PlotBlock::give_back) {
+      return nullptr;
+    }
+    auto* block = static_cast<PlotBlock*>(batch.block);
+    ensure(block->lane == lane, "a lent buffer is sent once, on its own lane");
+    return block;
+  }
+
+  Edge& queue_;
+  Dataflow& flow_;
+};
+
 class Publisher final : public Logic {
  public:
   Publisher(const StreamRef& input, Operator& owner, std::string_view name, const Schema& schema,
@@ -21,8 +103,9 @@ class Publisher final : public Logic {
         input_(add_input(input->scope, owner)),
         line_(input->scope, owner),
         name_(name),
-        options_(options) {
-    feed(input->scope, input_, input);
+        options_(options),
+        inlet_(std::make_shared<LaneInlet>(input_)) {
+    feed_through(input->scope, input_, input, inlet_);
     owner.waits_for_outside = true;
     if (const Fabric& fabric = owner.dataflow.fabric(); fabric.index() == 0) {
       Membership membership(name, schema, options, fabric.peers());
@@ -31,13 +114,19 @@ class Publisher final : public Logic {
     }
   }
 
+  ~Publisher() override {
+    idler_.reset();
+    inlet_->waiting.reset();
+    inlet_->lane.reset();
+  }
+
   bool run() override {
     if (unsaid_) {
       line_.say(*std::exchange(unsaid_, std::nullopt));
     }
     line_.hear([this](Epoch, const std::byte* ticket) {
       if (!lane_) {
-        attach(Membership(name_, options_.group, load<Ticket>(ticket), kPublisherLocks));
+        attach(Membership(name_, options_.unix_group, load<Ticket>(ticket), kPublisherLocks));
       }
     });
     if (!lane_) {
@@ -60,21 +149,24 @@ class Publisher final : public Logic {
 
  private:
   void attach(Membership membership) {
-    lane_.emplace(std::move(membership), owner_.dataflow.fabric().index(), options_);
+    lane_ = std::make_shared<LaneWriter>(std::move(membership), owner_.dataflow.fabric().index(),
+                                         options_);
     idler_.emplace(owner_, *lane_, lane_->file().header().room_futex, options_.spin);
+    inlet_->lane = lane_;
   }
 
   bool send_queued() {
+    std::optional<Queued>& waiting = inlet_->waiting;
     for (;;) {
-      const bool retried = waiting_.has_value();
+      const bool retried = waiting.has_value();
       if (!retried) {
-        waiting_ = input_.pull();
+        waiting = input_.pull();
       }
-      if (!waiting_) {
+      if (!waiting) {
         return input_.empty();
       }
-      const Epoch time = waiting_->time[0];
-      const bool sent = try_send(time, waiting_->batch.raw());
+      const Epoch time = waiting->time[0];
+      const bool sent = try_send(time, waiting->batch.raw());
       // A batch that waits for room holds the input's frontier, as it did in the queue.
       if (sent == retried) {
         owner_.dataflow.update(input_.location(), &time, sent ? -1 : 1);
@@ -84,7 +176,7 @@ class Publisher final : public Logic {
         return false;
       }
       idler_->worked();
-      waiting_.reset();
+      waiting.reset();
     }
   }
 
@@ -95,13 +187,7 @@ class Publisher final : public Logic {
           "time {1}. Start from resume_time, which is {0}, or run `millrace rm {2}`",
           lane_->frontier(), time, name_));
     }
-    const std::span<std::byte> room = lane_->loan(batch.bytes, false, {});
-    if (room.empty()) {
-      return false;
-    }
-    std::memcpy(room.data(), batch.data, batch.bytes);
-    lane_->send(time, batch.count, batch.bytes);
-    return true;
+    return inlet_->send(time, batch, lane_->loan(inlet_->room_needed(batch), false, {}));
   }
 
   Operator& owner_;
@@ -110,8 +196,8 @@ class Publisher final : public Logic {
   std::string name_;
   PublishOptions options_;
   std::optional<Ticket> unsaid_;
-  std::optional<Queued> waiting_;
-  std::optional<LaneWriter> lane_;
+  std::shared_ptr<LaneInlet> inlet_;
+  std::shared_ptr<LaneWriter> lane_;
   std::optional<Idler> idler_;
 };
 

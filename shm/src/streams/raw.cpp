@@ -23,6 +23,7 @@ bool RawWriter::prepare(std::size_t bytes, Timeout timeout) {
 void RawWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
   lane_->send(time, count, bytes);
 }
+void RawWriter::mark_unterminated() { lane_->mark_unterminated(); }
 void RawWriter::advance_to(Epoch time) { lane_->advance_to(time); }
 Epoch RawWriter::frontier() const { return lane_->frontier(); }
 void RawWriter::close() { lane_->close(); }
@@ -30,11 +31,15 @@ bool RawWriter::should_close() const {
   return !lane_->closed() && std::uncaught_exceptions() <= exceptions_ &&
          lane_->file().opened_here();
 }
-std::size_t RawWriter::subscribers() { return lane_->subscribers(); }
+std::size_t RawWriter::subscribers() const { return lane_->subscribers(); }
 int RawWriter::descriptor() { return lane_->descriptor(); }
 
 void release(const RawDelivery& delivery) noexcept {
   StreamReader::release(*delivery.lane, delivery.position);
+}
+
+bool is_unterminated(const RawDelivery& delivery) {
+  return streams::relaxed(delivery.lane->memory.control().unterminated) == delivery.position + 1;
 }
 
 void ReaderDisposer::operator()(StreamReader* reader) const noexcept { reader->dispose(); }

@@ -108,7 +108,7 @@ class Subscriber final : public Logic {
       if (stage != kAttachingStage) {
         halt_ = std::min(halt_.value_or(kLastTime), load<Epoch>(note));
       } else if (!reader_) {
-        attach(Membership(name_, options_.group, load<Ticket>(note), kSubscriberLocks));
+        attach(Membership(name_, options_.unix_group, load<Ticket>(note), kSubscriberLocks));
       }
     });
     if (reader_ && line_.stage() < kDrainedStage) {

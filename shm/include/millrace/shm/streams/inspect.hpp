@@ -47,7 +47,7 @@ void remove_stream(std::string_view name);
 /// whatever is overwritten before it looks.
 class Peeker {
  public:
-  explicit Peeker(std::string_view name, std::string_view group = {});
+  explicit Peeker(std::string_view name, std::string_view unix_group = {});
   Peeker(const Peeker&) = delete;
   Peeker& operator=(const Peeker&) = delete;
   ~Peeker();

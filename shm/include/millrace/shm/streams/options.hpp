@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -27,6 +28,7 @@ struct PublishOptions {
   std::size_t publishers = 1;
   /// Which of them this one is, so that a restart resumes its own work. By default, any free one.
   std::optional<std::size_t> index;
+  /// What it does when its queue is full and its last subscriber has gone.
   WhenDeserted when_deserted = WhenDeserted::fail;
   /// The room for unread records, for each publishing worker: from 128 KiB to 32 GiB. It is raised
   /// to hold four records.
@@ -36,7 +38,7 @@ struct PublishOptions {
   /// How long it polls for room before it sleeps.
   std::chrono::nanoseconds spin = std::chrono::microseconds(50);
   /// A Unix group, by name or number, whose members may use the stream. Both sides must name it.
-  std::string group;
+  std::string unix_group;
   /// How long attaching waits for a program that is stuck half-way through attaching.
   std::chrono::nanoseconds attach_timeout = std::chrono::seconds(10);
 };
@@ -61,7 +63,7 @@ struct SubscribeOptions {
   /// How long it polls for news before it sleeps.
   std::chrono::nanoseconds spin = std::chrono::microseconds(50);
   /// As in `PublishOptions`.
-  std::string group;
+  std::string unix_group;
   /// As in `PublishOptions`.
   std::chrono::nanoseconds attach_timeout = std::chrono::seconds(10);
 };

@@ -7,6 +7,7 @@
 #include <millrace/containers/schema.hpp>
 #include <millrace/shm/streams/options.hpp>
 
+#include <exception>
 #include <memory>
 
 namespace millrace::detail {
@@ -17,6 +18,9 @@ inline constexpr Timeout kForever = Timeout::max();
 class LaneWriter;
 class StreamReader;
 struct ReadLane;
+
+/// Throws `Error` unless it can name a stream.
+void check_stream_name(std::string_view name);
 
 struct RecordType {
   Schema schema;
@@ -45,12 +49,15 @@ class RawWriter {
   /// Sends the start of the loan. `time` is not before the frontier.
   void send(Epoch time, std::size_t count, std::size_t bytes);
 
+  /// Says that the next batch's last string is a line that had no line feed.
+  void mark_unterminated();
+
   void advance_to(Epoch time);
   [[nodiscard]] Epoch frontier() const;
   void close();
   /// Whether it is open, in the process that opened it, and no exception is on its way past it.
   [[nodiscard]] bool should_close() const;
-  std::size_t subscribers();
+  [[nodiscard]] std::size_t subscribers() const;
   int descriptor();
 
  private:
@@ -68,6 +75,9 @@ struct RawDelivery {
 
 /// Gives the batch's memory back to its publisher.
 void release(const RawDelivery& delivery) noexcept;
+
+/// Whether its publisher marked it with `mark_unterminated`.
+bool is_unterminated(const RawDelivery& delivery);
 
 /// Detaches a reader once its last batch has been released.
 struct ReaderDisposer {

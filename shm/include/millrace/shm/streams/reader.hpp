@@ -15,22 +15,31 @@ class Reader;
 template <PortableRecord T>
 class Delivery {
  public:
+  /// Holds no records.
   Delivery() = default;
+  /// Leaves `other` without records.
   Delivery(Delivery&& other) noexcept
       : raw_(std::exchange(other.raw_, {})), records_(std::exchange(other.records_, {})) {}
+  /// Releases the records that it held.
   Delivery& operator=(Delivery other) noexcept {
     std::swap(raw_, other.raw_);
     std::swap(records_, other.records_);
     return *this;
   }
+  /// Releases its records.
   ~Delivery() { release(); }
 
   /// Whether it holds records. If so, it holds at least one.
   explicit operator bool() const { return raw_.lane != nullptr; }
+  /// The time of all its records.
   [[nodiscard]] Epoch time() const { return raw_.time; }
+  /// How many records it holds.
   [[nodiscard]] std::size_t size() const { return records_.size(); }
+  /// A view of one record, valid until the release.
   decltype(auto) operator[](std::size_t index) const { return records_[index]; }
+  /// The first of its records.
   [[nodiscard]] auto begin() const { return records_.begin(); }
+  /// The end of its records.
   [[nodiscard]] auto end() const { return records_.end(); }
 
   /// Gives the memory back to the publisher, as the destructor does.

@@ -4,8 +4,19 @@
 #include <millrace/containers/filler.hpp>
 #include <millrace/shm/streams/raw.hpp>
 
+#include <algorithm>
+
 namespace millrace {
+
+template <PortableRecord T>
+class Writer;
+
 namespace detail {
+
+template <PortableRecord T>
+RawWriter& raw_writer(Writer<T>& writer) {
+  return writer.state_->raw;
+}
 
 /// Enough for a batch of this one record: its columns, their table and the gaps between them.
 template <Columnar T>
@@ -104,9 +115,16 @@ class Writer {
   void give(Args&&... args) {
     State& state = *state_;
     state.loaned = 0;
-    state.filler.put(
-        state.buffers, [&](const detail::Sealed& full) { state.ship(full); },
-        std::forward<Args>(args)...);
+    try {
+      state.filler.put(
+          state.buffers, [&](const detail::Sealed& full) { state.ship(full); },
+          std::forward<Args>(args)...);
+    } catch (...) {
+      if (state.filler.empty()) {
+        state.filler.seal();  // `flush` would leave it the room that the next loan gets.
+      }
+      throw;
+    }
   }
   /// Sends what was given. It never waits.
   void flush() { state_->flush(); }
@@ -124,12 +142,14 @@ class Writer {
   void close() { state_->close(); }
 
   /// How many subscribers are attached and alive.
-  [[nodiscard]] std::size_t subscribers() { return state_->raw.subscribers(); }
+  [[nodiscard]] std::size_t subscribers() const { return state_->raw.subscribers(); }
   /// A descriptor for `epoll` or `poll`. After a call has found no room, it becomes readable when
   /// the call is worth repeating. Do not read or close it. The first call starts a thread.
   [[nodiscard]] int descriptor() { return state_->raw.descriptor(); }
 
  private:
+  friend detail::RawWriter& detail::raw_writer<T>(Writer& writer);
+
   struct State {
     State(std::string_view name, const PublishOptions& options)
         : raw(name, detail::schema_of<T>(), options) {}
