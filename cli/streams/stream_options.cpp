@@ -11,7 +11,8 @@ namespace {
 constexpr std::size_t default_largest_bytes = std::size_t{256} << 20;
 
 Option unix_group_option() {
-  return {"--unix-group", "NAME", "share the stream with this Unix group; both sides must name it"};
+  return {"--unix-group", "GROUP",
+          "share the stream with this Unix group; both sides must name it"};
 }
 
 }  // namespace

@@ -110,6 +110,35 @@ TEST_CASE("builders that share a lane with a slow reader lose and reorder nothin
   CHECK(publisher.join());
 }
 
+TEST_CASE("batches are sent past half-built ones that hold every buffer of the lane") {
+  const Sandbox sandbox;
+  Program publisher([] {
+    mr::execute(support::group(1), [](mr::Worker& worker) {
+      std::array<mr::Input<U64>, 6> inputs;
+      auto flow = worker.dataflow("f", [&](mr::Scope<>& scope) {
+        std::vector<mr::Stream<U64>> streams;
+        streams.reserve(inputs.size());
+        for (mr::Input<U64>& input : inputs) {
+          streams.push_back(scope.from(input));
+        }
+        scope.concat(streams).publish("s", {.memory_bytes = 128 << 10});
+      });
+      for (U64 i = 0; i < 600; ++i) {
+        inputs[i % 6].send(i % 6);
+      }
+      for (U64 source = 6; source-- != 0;) {
+        inputs[source].close();
+      }
+    });
+  });
+  mr::Reader<U64> reader("s");
+  for (U64 source = 6; source-- != 0;) {
+    CHECK(std::ranges::count(reader.receive(), source) == 100);
+  }
+  CHECK(!reader.receive());
+  CHECK(publisher.join());
+}
+
 TEST_CASE("a batch that is half built when its dataflow is cancelled is never sent") {
   const Sandbox sandbox;
   mr::execute(support::group(1), [&](mr::Worker& worker) {
