@@ -53,17 +53,16 @@ need_boost() {
   fi
 }
 
-# configure PRESET
+# configure PRESET: also looks again for what is optional, such as MPI.
 configure() {
-  [[ -f $root/build/$1/build.ninja ]] && return
   need g++ cmake ninja-build pkg-config libconcurrentqueue-dev libhwloc-dev libxxhash-dev \
     libfmt-dev libcli11-dev catch2
   need_boost
-  cmake -S "$root" --preset "$1" --log-level=WARNING >&2
+  cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
 }
 
 # build PRESET [TARGET...]
 build() {
-  configure "$1"
+  [[ -f $root/build/$1/build.ninja ]] || configure "$1"
   cmake --build "$root/build/$1" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${2:+--target "${@:2}"}
 }
