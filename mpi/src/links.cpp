@@ -2,6 +2,7 @@
 
 #include <millrace/containers/bytes.hpp>
 
+#include <algorithm>
 #include <climits>
 
 namespace millrace::detail {
@@ -28,6 +29,15 @@ struct LinkFrame {
   }
 };
 static_assert(sizeof(LinkFrame) == 16);
+
+// Few bytes take no pooled buffer. A worker with spares sleeps only until it may trim them, and so
+// the packets that look for a stall would keep putting it off.
+Buffer room_for(Pool& pool, std::size_t bytes) {
+  static constexpr std::array<std::byte, kSmallBytes> kZeros{};
+  Buffer buffer = bytes <= kSmallBytes ? pool.copy(kZeros) : pool.acquire(bytes);
+  buffer.resize(0);
+  return buffer;
+}
 
 }  // namespace
 
@@ -65,8 +75,12 @@ void Links::send(std::size_t to, std::uint8_t kind, const Header& header,
   if (link.packet.size() + frame.bytes() > kBufferBytes) {
     send_packet(to);
   }
-  if (!link.packet) {
-    link.packet = pool_.acquire(kBufferBytes);
+  if (const std::size_t bytes = link.packet.size() + frame.bytes();
+      bytes > link.packet.capacity()) {
+    Buffer larger = room_for(pool_, bytes);
+    std::copy_n(link.packet.data(), link.packet.size(), larger.data());
+    larger.resize(link.packet.size());
+    link.packet = std::move(larger);
   }
   std::byte* at = link.packet.data() + link.packet.size();
   link.packet.resize(link.packet.size() + frame.bytes());
@@ -77,12 +91,8 @@ void Links::send(std::size_t to, std::uint8_t kind, const Header& header,
 }
 
 void Links::send_packet(std::size_t to) {
-  Buffer packet = std::move(links_[to].packet);
-  if (packet.size() <= kSmallBytes) {
-    packet = pool_.copy(packet.bytes());
-  }
   ++links_[to].unfinished_packets;
-  start_send(to, std::move(packet), true);
+  start_send(to, std::move(links_[to].packet), true);
 }
 
 // The tag has the sender's place in its rank, and says which of the two a message is.
@@ -130,7 +140,7 @@ bool Links::look() {
     const std::size_t from = roster_.worker_at(status.MPI_SOURCE, status.MPI_TAG / 2);
     Link& link = links_[from];
     Transfer& receive =
-        link.receives.push({MPI_REQUEST_NULL, pool_.acquire(bytes), status.MPI_TAG % 2 == 1});
+        link.receives.push({MPI_REQUEST_NULL, room_for(pool_, bytes), status.MPI_TAG % 2 == 1});
     receive.buffer.resize(bytes);
     MPI_Imrecv(receive.buffer.data(), bytes, MPI_BYTE, &message, &receive.request);
     if (!std::exchange(link.in_receiving, true)) {
