@@ -68,15 +68,19 @@ inline std::vector<std::uint64_t> components(mr::Worker& worker, const Shard& sh
 inline std::vector<double> pagerank(mr::Worker& worker, const Shard& shard,
                                     std::uint32_t iterations) {
   constexpr double kDamping = 0.85;
+  // Sums in fixed point do not depend on their order, so any number of workers gives the same
+  // ranks.
+  __extension__ using Fixed = unsigned __int128;
+  constexpr double kOne = 0x1p80;
   struct Share {
+    Fixed amount;
     Vertex vertex;
-    double amount;
     bool for_all;  // In round 0 such amounts are numbers of vertices.
   };
   struct Totals {
     void clear() { of_vertex.clear(), for_all = 0; }
-    std::vector<double> of_vertex;
-    double for_all = 0;
+    std::vector<Fixed> of_vertex;
+    Fixed for_all = 0;
   };
   std::vector<double> ranks(shard.size());
   double vertices = 0;
@@ -84,24 +88,27 @@ inline std::vector<double> pagerank(mr::Worker& worker, const Shard& shard,
 
   const auto finish_round = [&](auto& output, auto& round, const Totals& totals) {
     const std::uint32_t iteration = round.time().inner;
-    vertices = iteration == 0 ? totals.for_all : vertices;
+    vertices = iteration == 0 ? static_cast<double>(totals.for_all) : vertices;
     for (std::size_t number = 0; number < shard.size(); ++number) {
-      const double received = totals.for_all / vertices + totals.of_vertex[number];
+      const double received = (static_cast<double>(totals.for_all) / vertices +
+                               static_cast<double>(totals.of_vertex[number])) /
+                              kOne;
       ranks[number] =
           iteration == 0 ? 1 / vertices : (1 - kDamping) / vertices + kDamping * received;
     }
     if (iteration < iterations) {
       auto session = output.at(round);
-      double dangling = 0;
+      Fixed dangling = 0;
       for (std::size_t number = 0; number < shard.size(); ++number) {
         const auto links = shard.links(number);
-        dangling += links.empty() ? ranks[number] : 0;
+        const auto parts = static_cast<double>(std::max<std::size_t>(links.size(), 1));
+        const auto amount = static_cast<Fixed>(ranks[number] / parts * kOne);
+        dangling += links.empty() ? amount : 0;
         for (const Shard::Link& link : links) {
-          session.give(
-              Share{link.vertex, ranks[number] / static_cast<double>(links.size()), false});
+          session.give(Share{amount, link.vertex, false});
         }
       }
-      session.give(Share{0, dangling, true});  // Even if it is zero, it starts everyone's round.
+      session.give(Share{dangling, 0, true});  // Even if it is zero, it starts everyone's round.
     }
   };
   const auto add_up = [&](auto& shares, auto& output) {
@@ -125,10 +132,9 @@ inline std::vector<double> pagerank(mr::Worker& worker, const Shard& shard,
     }
   };
   auto flow = worker.dataflow("pagerank", [&](mr::Scope<>& scope) {
-    scope.from_range(std::array{Share{0, static_cast<double>(shard.size()), true}})
-        .iterate([&](const auto& shares) {
-          return shares.route(to_owners).template unary<Share>("Rank", add_up);
-        });
+    scope.from_range(std::array{Share{shard.size(), 0, true}}).iterate([&](const auto& shares) {
+      return shares.route(to_owners).template unary<Share>("Rank", add_up);
+    });
   });
   flow.wait();
   return ranks;
