@@ -22,7 +22,7 @@ TEST_CASE("time advances while a socket is silent and its lines come at later ep
     TimedLines lines;
     mr::Probe<> probe;
     auto flow = worker.dataflow("live", [&](mr::Scope<>& scope) {
-      scope.live_lines(files, {.tick = 1ms}).collect(lines).probe(probe);
+      scope.read_live_lines(files, {.tick = 1ms}).collect(lines).probe(probe);
     });
     worker.run_until(probe, 5);
     if (worker.index() == 0) {
@@ -51,7 +51,7 @@ TEST_CASE("a source at its cap opens no epoch and reads nothing until one comple
     mr::Probe<> source;
     mr::Probe<> end;
     auto flow = worker.dataflow("capped", [&](mr::Scope<>& scope) {
-      scope.live_lines(files, {.tick = 1ms, .probe = end, .max_open_epochs = 3})
+      scope.read_live_lines(files, {.tick = 1ms, .probe = end, .max_open_epochs = 3})
           .collect(lines)
           .probe(source)
           .concat(scope.from(brake))
@@ -87,7 +87,7 @@ TEST_CASE("SIGTERM to the parent drains what the pipe holds into the file") {
   mr::execute(config, [&](mr::Worker& worker) {
     std::size_t lines = 0;
     auto flow = worker.dataflow("copy", [&](mr::Scope<>& scope) {
-      scope.live_lines(files, {.tick = 1h, .stop = stop})
+      scope.read_live_lines(files, {.tick = 1h, .stop = stop})
           .inspect([&](std::string_view) { ++lines; })
           .write_lines(scratch.path("out"));
     });
@@ -120,7 +120,7 @@ TEST_CASE("a request to stop wakes an idle source and the handlers are restored"
       mr::StopSignal().request();
     });
     CHECK(mr::collect(group(2), [&](mr::Scope<>& scope) {
-            return scope.live_lines(files, {.tick = 1h, .stop = stop});
+            return scope.read_live_lines(files, {.tick = 1h, .stop = stop});
           }).empty());
     CHECK((handler() != before));
   }

@@ -26,4 +26,7 @@ StreamRef deal_batches(const StreamRef& input, Name name, std::string_view type)
   return relay.output;
 }
 
+template Stream<std::string, Epoch> SourceOperators<Epoch>::read_pieces(const TextFiles&,
+                                                                        Where) const;
+
 }  // namespace millrace::detail

@@ -7,7 +7,7 @@
 
 namespace millrace {
 
-/// How `Scope::live_lines` moves through time, and when it ends.
+/// How `Scope::read_live_lines` moves through time, and when it ends.
 struct LiveOptions {
   /// The length of an epoch: from 100 microseconds to 24 hours.
   Clock::duration tick = std::chrono::milliseconds(100);

@@ -84,22 +84,12 @@ class SourceOperators {
   /// The text of `files` in pieces of about 32 KiB that end at ASCII white space, at the minimum
   /// time. However long a line is, only the longest word has to fit in memory.
   Stream<std::string, Time> read_pieces(const TextFiles& files,
-                                        Where where = Where::current()) const {
-    auto pieces = read<std::string>(
-        {"Pieces", where}, reader_of(files, Cut::white_space),
-        [](TextReader& reader, auto& out) { out.give(reader.text()); }, NoTicks{});
-    if (files.total_bytes() || scope().peers() == 1) {
-      return pieces;
-    }
-    // One worker reads a pipe, and shares the work that follows.
-    return Access::make<Stream<std::string, Time>>(
-        deal_batches(Access::core(pieces), {"Deal", where}, type_name<std::string>()));
-  }
+                                        Where where = Where::current()) const;
 
   /// The lines of a pipe or socket as they come. The epoch is the number of ticks since the
   /// dataflow was built, and moves on whether or not there are lines.
-  Stream<std::string, Time> live_lines(const TextFiles& files, const LiveOptions& options = {},
-                                       Where where = Where::current()) const {
+  Stream<std::string, Time> read_live_lines(const TextFiles& files, const LiveOptions& options = {},
+                                            Where where = Where::current()) const {
     return parse_live_lines<std::string>(files, options, kGiveLine, where);
   }
 
@@ -164,5 +154,23 @@ class SourceOperators {
         });
   }
 };
+
+template <class Time>
+Stream<std::string, Time> SourceOperators<Time>::read_pieces(const TextFiles& files,
+                                                             Where where) const {
+  auto pieces = read<std::string>(
+      {"Pieces", where}, reader_of(files, Cut::white_space),
+      [](TextReader& reader, auto& out) { out.give(reader.text()); }, NoTicks{});
+  if (files.total_bytes() || scope().peers() == 1) {
+    return pieces;
+  }
+  // One worker reads a pipe, and shares the work that follows.
+  return Access::make<Stream<std::string, Time>>(
+      deal_batches(Access::core(pieces), {"Deal", where}, type_name<std::string>()));
+}
+
+// It has no code of the user's, so for the usual time the library holds it ready.
+extern template Stream<std::string, Epoch> SourceOperators<Epoch>::read_pieces(const TextFiles&,
+                                                                               Where) const;
 
 }  // namespace millrace::detail

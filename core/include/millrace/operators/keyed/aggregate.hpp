@@ -163,7 +163,12 @@ auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& 
 struct EachTime {
   template <class Input, class KeyOf, class Fold>
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
-    return add_aggregate(input, name, key_of, fold, SendResult<Fold>{fold});
+    if constexpr (std::derived_from<Fold, PlainFold<typename Fold::State>>) {
+      // The only stage of a single worker is then the first of several, and is compiled once.
+      return add_aggregate(input, name, key_of, fold, SendPartial<Fold>{});
+    } else {
+      return add_aggregate(input, name, key_of, fold, SendResult<Fold>{fold});
+    }
   }
 };
 
