@@ -56,12 +56,7 @@ std::uint64_t Arguments::bytes(std::string_view name, std::uint64_t otherwise, s
 
 std::uint64_t parse_size(std::string_view option, std::string_view text, std::uint64_t least,
                          std::uint64_t most) {
-  std::uint64_t bytes = 0;
-  try {
-    bytes = detail::parse_size(option, text);
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
+  const std::uint64_t bytes = detail::parse_size(option, text);
   if (bytes >= least && bytes <= most) return bytes;
   throw UsageError(fmt::format("{} takes a size from {} to {}, not '{}'", option, size_text(least),
                                size_text(most), text));

@@ -23,14 +23,7 @@ namespace millrace::cli {
 
 inline constexpr int exit_ok = 0;
 inline constexpr int exit_failure = 1;
-inline constexpr int exit_usage = 2;
-
-/// A mistake on the command line. It exits with `exit_usage`, any other exception with
-/// `exit_failure`.
-class UsageError : public Error {
- public:
-  using Error::Error;
-};
+inline constexpr int exit_usage = 2;  ///< for a `UsageError`
 
 /// A flag, an option with a value, or a positional argument.
 struct Option {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 
 #include "command.hpp"
@@ -40,12 +41,18 @@ int parse_and_run(int argc, char** argv, std::string& help_command) {
   CLI::App parser("Tools for millrace, a dataflow runtime for one big machine.", "millrace");
   parser.set_version_flag("--version", "millrace " MILLRACE_CLI_VERSION);
   parser.require_subcommand(0, 1);
-  parser.footer("`millrace COMMAND --help` explains a command.");
+  parser.footer(
+      "`millrace COMMAND --help` explains a command. The exit status is 0 for success,\n"
+      "1 for a failure, and 2 for a wrong command line.");
   for (const Command& command : commands()) {
     CLI::App* subcommand = parser.add_subcommand(command.name, command.summary);
     subcommand->footer(command.footer);
     subcommand->preparse_callback([&](std::size_t) { help_command += " " + command.name; });
     for (const Option& option : command.options) declare_option(*subcommand, option);
+  }
+  if (argc > 1 && argv[1][0] != '-' &&
+      std::ranges::count(commands(), std::string_view(argv[1]), &Command::name) == 0) {
+    throw UsageError(fmt::format("there is no command '{}'", argv[1]));
   }
   try {
     parser.parse(argc, argv);
@@ -72,7 +79,7 @@ int main(int argc, char** argv) {
     const int code = cli::parse_and_run(argc, argv, help_command);
     if (std::fflush(stdout) != 0) millrace::detail::fail_errno("cannot write the output");
     return code;
-  } catch (const cli::UsageError& error) {
+  } catch (const millrace::UsageError& error) {
     fmt::print(stderr, "millrace: {}\nSee `{} --help`.\n", cli::printable(error.what()),
                help_command);
     return cli::exit_usage;

@@ -26,7 +26,7 @@ struct PlannedMachine {
 // The runtime's own help is the one list of its flags.
 std::vector<Option> runtime_options() {
   std::vector<Option> options;
-  std::istringstream help(Config::help());
+  std::istringstream help(detail::runtime_help());
   for (std::string line; std::getline(help, line);) {
     if (!line.starts_with("  --")) continue;
     const std::size_t gap = line.find("  ", 2);
@@ -37,7 +37,7 @@ std::vector<Option> runtime_options() {
   return options;
 }
 
-Config runtime_config(const Arguments& arguments) try {
+Config runtime_config(const Arguments& arguments) {
   std::vector<std::string> words{"millrace"};
   for (const Option& option : runtime_options()) {
     if (!arguments.has(option.name)) continue;
@@ -46,8 +46,6 @@ Config runtime_config(const Arguments& arguments) try {
   std::vector<const char*> argv;
   for (const std::string& word : words) argv.push_back(word.c_str());
   return Config::from_args(static_cast<int>(argv.size()), argv.data());
-} catch (const Error& error) {
-  throw UsageError(error.what());
 }
 
 // Takes each seat with a thread of its own, to learn what the kernel would grant a worker.

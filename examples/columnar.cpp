@@ -19,6 +19,10 @@ struct Report {
   std::int64_t words = 0;
 };
 
+constexpr const char* kUsage = R"(usage: columnar [runtime flags] [--rounds N]
+
+  --rounds N             epochs to run (default: 1000)
+)";
 constexpr std::uint64_t kWarmUpRounds = 20;
 constexpr int kLinesPerRound = 1000;
 
@@ -91,17 +95,10 @@ Report count(mr::Worker& worker, std::uint64_t rounds) {
 }
 
 int main(int argc, char** argv) try {
-  const auto config = mr::Config::from_args(argc, argv);
-  const auto& arguments = config.arguments;
-  std::uint64_t rounds = 1000;
-  if (arguments.size() == 2 && arguments[0] == "--rounds") {
-    rounds = mr::parse_count("--rounds", arguments[1]);
-  } else if (!arguments.empty()) {
-    const bool asked = arguments[0] == "--help";
-    (asked ? std::cout : std::cerr) << "usage: columnar [runtime flags] [--rounds N]\n"
-                                    << "  --rounds N             epochs to run (default: 1000)\n"
-                                    << mr::Config::help();
-    return asked ? 0 : 2;
+  const auto config = mr::Config::from_args(argc, argv, kUsage);
+  const std::uint64_t rounds = config.number("--rounds").value_or(1000);
+  if (!config.arguments.empty()) {
+    throw mr::UsageError("unexpected argument " + config.arguments[0] + ": see --help");
   }
 
   Report all;
@@ -115,5 +112,5 @@ int main(int argc, char** argv) try {
             << "warm-up: " << all.warm_up.histogram() << "steady state: " << all.steady.histogram();
 } catch (const mr::Error& error) {
   std::cerr << "columnar: " << error.what() << '\n';
-  return 1;
+  return dynamic_cast<const mr::UsageError*>(&error) != nullptr ? 2 : 1;
 }

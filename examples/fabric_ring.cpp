@@ -5,7 +5,7 @@
 
 namespace mr = millrace;
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const auto sums = mr::execute(mr::Config::from_args(argc, argv), [](mr::Fabric& fabric) {
     auto numbers = fabric.channel<std::uint64_t>();
     auto greetings = fabric.channel<std::string>();
@@ -45,4 +45,7 @@ int main(int argc, char** argv) {
   for (const std::uint64_t sum : sums) {
     std::cout << sum << '\n';
   }
+} catch (const mr::Error& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -4,7 +4,7 @@
 
 namespace mr = millrace;
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const auto sums = mr::execute(mr::Config::from_args(argc, argv), [](mr::Worker& worker) {
     long sum = 0;
     mr::Input<long> numbers;
@@ -26,4 +26,7 @@ int main(int argc, char** argv) {
   for (const long sum : sums) {
     std::cout << sum << '\n';
   }
+} catch (const mr::Error& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

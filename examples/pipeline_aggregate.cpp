@@ -31,7 +31,8 @@ void aggregate(const mr::Config& config) {
 
 int main(int argc, char** argv) {
   try {
-    aggregate(mr::Config::from_args(argc, argv));
+    aggregate(
+        mr::Config::from_args(argc, argv, "usage: pipeline_aggregate [runtime flags] [FROM [TO]]"));
   } catch (const mr::Error& error) {
     std::cerr << "pipeline_aggregate: " << error.what() << '\n';
     return 1;

@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 #include <algorithm>
+#include <cinttypes>
 #include <cstdio>
-#include <cstring>
 
 namespace mr = millrace;
 
@@ -27,10 +27,11 @@ class Progress {
   void show() {
     if (terminal_ && mr::Clock::now() >= due_) {
       due_ = mr::Clock::now() + std::chrono::milliseconds(200);
-      const auto total = files_.total_bytes();
-      const std::string of = total ? " of " + std::to_string(*total >> 20) : "";
-      std::fprintf(stderr, "\rread %s%s MiB", std::to_string(files_.bytes_read() >> 20).c_str(),
-                   of.c_str());
+      std::fprintf(stderr, "\rread %" PRIu64, files_.bytes_read() >> 20);
+      if (const auto total = files_.total_bytes()) {
+        std::fprintf(stderr, " of %" PRIu64, *total >> 20);
+      }
+      std::fputs(" MiB", stderr);
     }
   }
 
@@ -57,56 +58,40 @@ std::vector<Count> count_words(const mr::Config& config, const mr::TextFiles& fi
   });
 }
 
-void print(std::vector<Count> counts, std::size_t top) {
-  const auto before = [](const Count& a, const Count& b) {
-    return a.second != b.second ? a.second > b.second : a.first < b.first;
-  };
-  if (top < counts.size()) {
-    std::nth_element(counts.begin(), counts.begin() + std::ptrdiff_t(top), counts.end(), before);
-    counts.resize(top);
-  }
-  std::sort(counts.begin(), counts.end(), before);
-  for (auto& [word, count] : counts) {
-    const std::string rest = '\t' + std::to_string(count) + '\n';
-    std::fwrite(word.data(), 1, word.size(), stdout);
-    std::fwrite(rest.data(), 1, rest.size(), stdout);
-  }
-}
-
-void run(const mr::Config& config) {
-  std::vector<std::string> paths;
-  std::size_t top = SIZE_MAX;
-  for (auto word = config.arguments.begin(), end = config.arguments.end(); word != end; ++word) {
-    if (*word == "--help" || *word == "-h") {
-      std::printf("%s%s", kUsage, mr::Config::help().c_str());
-      return;
-    } else if (*word == "--top") {
-      top = mr::parse_count("--top", word + 1 == end ? "" : *++word);
-    } else if (word->starts_with("--top=")) {
-      top = mr::parse_count("--top", word->substr(6));
-    } else if (*word == "--") {
-      paths.insert(paths.end(), word + 1, end);
-      break;
-    } else if (word->starts_with('-') && *word != "-") {
-      throw mr::Error("unknown flag " + *word + ": see --help");
-    } else {
-      paths.push_back(*word);
+void print(const std::vector<Count>& counts, std::size_t top) {
+  struct Row {
+    std::string_view word;
+    std::uint64_t count;
+    bool operator<(const Row& other) const {
+      return count != other.count ? count > other.count : word < other.word;
     }
+  };
+  std::vector<Row> rows(counts.size());
+  std::transform(counts.begin(), counts.end(), rows.begin(),
+                 [](const Count& count) { return Row{count.first, count.second}; });
+  const std::span shown(rows.data(), std::min(top, rows.size()));
+  std::nth_element(rows.data(), rows.data() + shown.size(), rows.data() + rows.size());
+  std::sort(shown.data(), shown.data() + shown.size());
+  for (const auto& [word, count] : shown) {
+    std::fwrite(word.data(), 1, word.size(), stdout);
+    std::printf("\t%" PRIu64 "\n", count);
   }
-  if (paths.empty()) {
-    throw mr::Error("name at least one file, or - for standard input: see --help");
-  }
-  print(count_words(config, mr::TextFiles(paths)), top);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  run(mr::Config::from_args(argc, argv));
+  const auto config = mr::Config::from_args(argc, argv, kUsage);
+  const std::size_t top = config.number("--top").value_or(SIZE_MAX);
+  if (config.arguments.empty()) {
+    throw mr::UsageError("name at least one file, or - for standard input: see --help");
+  }
+  print(count_words(config, mr::TextFiles(config.arguments)), top);
   if (std::ferror(stdout) != 0 || std::fclose(stdout) != 0) {
-    throw mr::Error(std::string("cannot write the output: ") + std::strerror(errno));
+    std::perror("wordcount: cannot write the output");
+    return 1;
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "wordcount: %s\n", error.what());
-  return 1;
+  return dynamic_cast<const mr::UsageError*>(&error) != nullptr ? 2 : 1;
 }

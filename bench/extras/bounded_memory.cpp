@@ -60,7 +60,7 @@ int main(int argc, char** argv) try {
   if (words.size() != 2 || (words[0] != "slow" && words[0] != "skew" && words[0] != "range")) {
     throw mr::Error("usage: bounded_memory [runtime flags] slow|skew|range MIB");
   }
-  const U64 records = mr::parse_count("MIB", words[1], 1, 1 << 20) << 17;
+  const U64 records = mr::detail::parse_count("MIB", words[1], 1, 1 << 20) << 17;
   U64 count = 0;
   for (const U64 part :
        mr::execute(config, [&](mr::Worker& w) { return run(w, words[0], records); })) {

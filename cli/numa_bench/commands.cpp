@@ -42,12 +42,10 @@ std::vector<std::string> items_of(const Arguments& arguments, std::string_view o
   return items;
 }
 
-std::vector<int> indices_in(std::string_view option, const std::string& text) try {
+std::vector<int> indices_in(std::string_view option, const std::string& text) {
   const std::vector<int> listed = detail::parse_index_list(option, text);
   const std::set<int> distinct(listed.begin(), listed.end());
   return {distinct.begin(), distinct.end()};
-} catch (const Error& error) {
-  throw UsageError(error.what());
 }
 
 const Cpu& usable_cpu(const Topology& topology, int id) {
@@ -283,7 +281,7 @@ const Registration bench_command({
             {"--pairs", "LIST", "the CPUs for cores and queues, like 0:1,0:64"},
             {"--memory-nodes", "LIST", "measure only these nodes' memory; they need no CPUs"},
             {"--size", "SIZE", "the buffer for memory; by default far beyond the caches"},
-            {"--payloads", "LIST", "message sizes for queues (default 64,4K,32K)"},
+            {"--payloads", "LIST", "message sizes for queues (default: 64,4K,32K)"},
             {"--strict-placement", "", "fail if a placement cannot be verified"},
             {"--label", "TEXT", "a name for the run"},
             {"--json", "", "print JSON, which numa-report reads"},

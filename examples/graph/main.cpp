@@ -30,56 +30,34 @@ separated by spaces, tabs, commas or semicolons.
 )";
 
 struct Options {
-  bool help = false;
   std::string algorithm;
   std::string edges;
   std::vector<std::string> vertices;
   bool undirected = false;
   std::optional<Vertex> source;
-  std::uint32_t iterations = 20;
+  std::uint32_t iterations = 0;
 };
 
-Options read_options(const std::vector<std::string>& words) {
-  Options options;
-  std::vector<std::string> plain;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const std::string flag = word->substr(0, word->find('='));
-    const auto value = [&] {
-      if (flag == *word && word + 1 == words.end()) {
-        throw mr::Error(flag + " needs a value");
-      }
-      return flag == *word ? *++word : word->substr(flag.size() + 1);
-    };
-    if (*word == "--help" || *word == "-h") {
-      return {.help = true};
-    } else if (*word == "--undirected") {
-      options.undirected = true;
-    } else if (flag == "--source") {
-      options.source = mr::parse_count(flag, value());
-    } else if (flag == "--iterations") {
-      options.iterations = static_cast<std::uint32_t>(mr::parse_count(flag, value(), 0, 1'000'000));
-    } else if (flag == "--vertices") {
-      options.vertices = {value()};
-    } else if (*word == "--") {
-      plain.insert(plain.end(), word + 1, words.end());
-      break;
-    } else if (word->starts_with('-') && *word != "-") {
-      throw mr::Error("unknown flag " + *word + ": see --help");
-    } else {
-      plain.push_back(*word);
-    }
+Options read_options(const mr::Config& config) {
+  Options options{.undirected = config.flags.contains("--undirected"),
+                  .source = config.number("--source"),
+                  .iterations = static_cast<std::uint32_t>(
+                      config.number("--iterations", 0, 1'000'000).value_or(20))};
+  if (config.flags.contains("--vertices")) {
+    options.vertices = {config.flags.at("--vertices")};
   }
+  const std::vector<std::string>& plain = config.arguments;
   constexpr std::array kAlgorithms{"bfs", "wcc", "sssp", "pagerank"};
   if (!plain.empty() && std::ranges::count(kAlgorithms, plain[0]) == 0) {
-    throw mr::Error("unknown algorithm '" + plain[0] + "': choose bfs, wcc, sssp or pagerank");
+    throw mr::UsageError("unknown algorithm '" + plain[0] + "': choose bfs, wcc, sssp or pagerank");
   }
   if (plain.size() != 2) {
-    throw mr::Error("name one algorithm and one file of edges: see --help");
+    throw mr::UsageError("name one algorithm and one file of edges: see --help");
   }
   options.algorithm = plain[0];
   options.edges = plain[1];
   if (options.edges == "-" && options.vertices == std::vector{options.edges}) {
-    throw mr::Error("the edges and the vertices cannot both come from standard input");
+    throw mr::UsageError("the edges and the vertices cannot both come from standard input");
   }
   return options;
 }
@@ -93,10 +71,10 @@ std::vector<Labelled<Value>> source_seed(mr::Worker& worker, const Shard& shard,
   }
   if (!source) {
     mr::Sequencer<Vertex> candidates(worker);
-    candidates.push(shard.size() == 0 ? UINT64_MAX : std::ranges::min(shard.vertices()));
+    candidates.send(shard.size() == 0 ? UINT64_MAX : std::ranges::min(shard.vertices()));
     source = UINT64_MAX;
     for (std::size_t peer = 0; peer < worker.peers(); ++peer) {
-      source = std::min(*source, candidates.next());
+      source = std::min(*source, candidates.receive());
     }
   }
   return std::vector<Labelled<Value>>(shard.has(*source) ? 1 : 0, {*source, 0});
@@ -169,16 +147,12 @@ void run(const mr::Config& config, const Options& options) {
 }  // namespace graph
 
 int main(int argc, char** argv) try {
-  const auto config = millrace::Config::from_args(argc, argv);
-  if (const graph::Options options = graph::read_options(config.arguments); options.help) {
-    std::printf("%s%s", graph::kUsage, millrace::Config::help().c_str());
-  } else {
-    graph::run(config, options);
-  }
+  const auto config = millrace::Config::from_args(argc, argv, graph::kUsage);
+  graph::run(config, graph::read_options(config));
   if (std::ferror(stdout) != 0 || std::fclose(stdout) != 0) {
     throw millrace::Error(std::string("cannot write the output: ") + std::strerror(errno));
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "graph: %s\n", error.what());
-  return 1;
+  return dynamic_cast<const millrace::UsageError*>(&error) != nullptr ? 2 : 1;
 }

@@ -9,7 +9,7 @@ namespace mr = millrace;
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: nexmark [runtime flags] [--query 3|5|8] [--events N] [--print]\n"
+    "usage: nexmark [runtime flags] [--query 3|5|8] [--events N] [--print]\n\n"
     "  --query 3|5|8          run only this query (default: all three)\n"
     "  --events N             events to generate, at most 1000000000 (default: 1000000)\n"
     "  --print                write the results, with tabs between their fields\n";
@@ -38,39 +38,21 @@ bool run_and_check(const mr::Config& config, std::uint64_t query, std::uint64_t 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const auto config = mr::Config::from_args(argc, argv);
-  std::vector<std::uint64_t> queries{3, 5, 8};
-  std::uint64_t events = 1'000'000;
-  bool print = false;
-  for (auto word = config.arguments.begin(); word != config.arguments.end(); ++word) {
-    const std::string flag = word->substr(0, word->find('='));
-    const auto value = [&] {
-      if (flag != *word) {
-        return word->substr(flag.size() + 1);
-      }
-      return word + 1 == config.arguments.end() ? std::string() : *++word;
-    };
-    if (flag == "--events") {
-      events = mr::parse_count(flag, value(), 0, 1'000'000'000);
-    } else if (flag == "--query") {
-      const std::string query = value();
-      if (query != "3" && query != "5" && query != "8") {
-        throw mr::Error("--query must be 3, 5 or 8");
-      }
-      queries.assign(1, std::stoull(query));
-    } else if (*word == "--print") {
-      print = true;
-    } else if (*word == "--help") {
-      std::cout << kUsage << mr::Config::help();
-      return 0;
-    } else {
-      std::cerr << "nexmark: unknown argument " << *word << '\n' << kUsage;
-      return 2;
-    }
+  const auto config = mr::Config::from_args(argc, argv, kUsage);
+  if (!config.arguments.empty()) {
+    throw mr::UsageError("unexpected argument " + config.arguments[0] + ": see --help");
   }
+  std::vector<std::uint64_t> queries{3, 5, 8};
+  if (const auto only = config.number("--query")) {
+    std::erase_if(queries, [&](std::uint64_t query) { return query != *only; });
+  }
+  if (queries.empty()) {
+    throw mr::UsageError("--query must be 3, 5 or 8");
+  }
+  const std::uint64_t events = config.number("--events", 0, 1'000'000'000).value_or(1'000'000);
   bool right = true;
   for (const std::uint64_t query : queries) {
-    right &= run_and_check(config, query, events, print);
+    right &= run_and_check(config, query, events, config.flags.contains("--print"));
   }
   if (!std::cout.flush()) {
     throw mr::Error("cannot write the results");
@@ -78,5 +60,5 @@ int main(int argc, char** argv) try {
   return right ? 0 : 1;
 } catch (const mr::Error& error) {
   std::cerr << "nexmark: " << error.what() << '\n';
-  return 1;
+  return dynamic_cast<const mr::UsageError*>(&error) != nullptr ? 2 : 1;
 }

@@ -5,6 +5,9 @@
 
 #include "mpi_fabric.hpp"
 
+#include <fmt/core.h>
+#include <cstdlib>
+
 namespace millrace::detail {
 namespace {
 
@@ -18,7 +21,7 @@ struct RankOutcome {
 
 class RankJob final : public Job {
  public:
-  RankJob(const World& world, const Roster& roster, Job& job)
+  RankJob(const MpiWorld& world, const Roster& roster, Job& job)
       : world_(world), roster_(roster), job_(job) {}
 
   void prepare(std::size_t workers, bool /*across_processes*/) override {
@@ -63,7 +66,8 @@ class RankJob final : public Job {
     const auto cause = std::ranges::min_element(outcomes_, {}, &RankOutcome::kind);
     if (cause->kind != RankOutcome::Kind::returned) {
       const auto worker = static_cast<std::size_t>(cause - outcomes_.begin());
-      throw WorkerError(worker, cause->text, exceptions_[worker]);
+      throw WorkerError(fmt::format("worker {}: {}", worker, cause->text), worker,
+                        exceptions_[worker]);
     }
     for (std::size_t worker = 0; worker < outcomes_.size(); ++worker) {
       job_.accept(worker, std::exchange(outcomes_[worker].text, {}));
@@ -71,14 +75,14 @@ class RankJob final : public Job {
   }
 
  private:
-  const World& world_;
+  const MpiWorld& world_;
   const Roster& roster_;
   Job& job_;
   std::vector<RankOutcome> outcomes_;  // Of this rank's workers, and after the trade of all.
   std::vector<std::exception_ptr> exceptions_;
 };
 
-void run_on_ranks(const World& world, const Config& config, Job& job) {
+void run_on_ranks(const MpiWorld& world, const Config& config, Job& job) {
   const Roster roster(world, config);
   job.prepare(roster.workers(), true);
   RankJob rank_job(world, roster, job);
@@ -90,9 +94,21 @@ void run_on_ranks(const World& world, const Config& config, Job& job) {
   rank_job.trade_outcomes();
 }
 
+// Unless a cluster is set up otherwise, plain srun starts tasks that know nothing of each other.
+void warn_if_tasks_run_apart(const Config& config) {
+  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+  if (config.warnings && tasks != nullptr && std::string_view(tasks) != "1") {
+    fmt::print(stderr,
+               "millrace: warning: srun started {} tasks without MPI, so each runs the whole "
+               "program alone; give srun --mpi=pmix\n",
+               tasks);
+  }
+}
+
 void launch_on_ranks(const Config& config, Job& job) {
-  World* world = World::get();
+  MpiWorld* world = MpiWorld::get();
   if (world == nullptr || world->ranks() == 1) {
+    warn_if_tasks_run_apart(config);
     launch_on_this_host(config, job);
     return;
   }

@@ -9,7 +9,7 @@ namespace millrace::detail {
 namespace {
 
 /// Runs `step` and returns what it gave on each rank. If it throws on any, this throws on all.
-std::vector<std::string> on_all_ranks(const World& world, FunctionRef<std::string()> step) {
+std::vector<std::string> on_all_ranks(const MpiWorld& world, FunctionRef<std::string()> step) {
   std::string own;
   try {
     own = '+' + step();
@@ -95,7 +95,7 @@ Config seat_own_workers(const Config& config, const Topology& topology,
 
 }  // namespace
 
-Roster::Roster(const World& world, const Config& config) {
+Roster::Roster(const MpiWorld& world, const Config& config) {
   std::optional<Topology> topology;
   const std::vector<std::string> cpus = on_all_ranks(world, [&] {
     check_choices(config, world.ranks());

@@ -10,7 +10,7 @@ namespace millrace::detail {
 class Roster {
  public:
   /// All ranks make theirs together, and all throw if any cannot seat its workers.
-  Roster(const World& world, const Config& config);
+  Roster(const MpiWorld& world, const Config& config);
   Roster(const Roster&) = delete;
   Roster& operator=(const Roster&) = delete;
   ~Roster();

@@ -35,21 +35,22 @@ void flush_output() {
 
 }  // namespace
 
-World* World::get() {
+MpiWorld* MpiWorld::get() {
   if (mpi_says(MPI_Finalized)) {
     fail("MPI has been finalised; call execute before MPI_Finalize");
   }
   if (!started_by_launcher() && !mpi_says(MPI_Initialized)) {
     return nullptr;
   }
-  static World world;
+  static MpiWorld world;
   return &world;
 }
 
-World::World() : started_here_(!mpi_says(MPI_Initialized)) {
+MpiWorld::MpiWorld() : started_here_(!mpi_says(MPI_Initialized)) {
   if (started_here_) {
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &thread_level_);
-    ::on_exit([](int status, void* world) { static_cast<World*>(world)->at_exit(status); }, this);
+    ::on_exit([](int status, void* world) { static_cast<MpiWorld*>(world)->at_exit(status); },
+              this);
   }
   MPI_Query_thread(&thread_level_);
   MPI_Comm_dup(MPI_COMM_WORLD, &communicator_);
@@ -63,7 +64,7 @@ World::World() : started_here_(!mpi_says(MPI_Initialized)) {
 
 // Finalising waits for the other ranks. One that fails leaves without, so that the launcher ends
 // those too.
-void World::at_exit(int status) const {
+void MpiWorld::at_exit(int status) const {
   if (status == 0 && !running_ && !mpi_says(MPI_Finalized)) {
     if (!deserted_) {
       static_cast<void>(all_go_on(false));
@@ -72,13 +73,13 @@ void World::at_exit(int status) const {
   }
 }
 
-bool World::all_go_on(bool own) const {
+bool MpiWorld::all_go_on(bool own) const {
   int all = own ? 1 : 0;
   MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, communicator_);
   return all != 0;
 }
 
-void World::require_threads(std::size_t threads) const {
+void MpiWorld::require_threads(std::size_t threads) const {
   if (thread_level_ < (threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED)) {
     fail(
         "MPI must be started with MPI_THREAD_MULTIPLE, or with MPI_THREAD_SERIALIZED for one "
@@ -86,7 +87,7 @@ void World::require_threads(std::size_t threads) const {
   }
 }
 
-std::vector<std::string> World::gather(std::string_view own) const {
+std::vector<std::string> MpiWorld::gather(std::string_view own) const {
   std::vector<std::uint64_t> sizes(ranks_);
   sizes[rank_] = own.size();
   MPI_Allgather(MPI_IN_PLACE, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, communicator_);
@@ -102,7 +103,7 @@ std::vector<std::string> World::gather(std::string_view own) const {
   return all;
 }
 
-void World::begin_run() {
+void MpiWorld::begin_run() {
   if (running_) {
     fail("under MPI, only one execute can run at a time");
   }
@@ -119,7 +120,7 @@ void World::begin_run() {
 }
 
 // Every rank now has all the results, and a program that knows nothing of MPI will print them.
-void World::end_run() {
+void MpiWorld::end_run() {
   running_ = false;
   if (started_here_ && rank_ != 0) {
     flush_output();
@@ -131,7 +132,7 @@ void World::end_run() {
   }
 }
 
-void World::abort(std::string_view reason) const {
+void MpiWorld::abort(std::string_view reason) const {
   fmt::print(stderr, "millrace: rank {}: {}\n", rank_, reason);
   MPI_Abort(communicator_, 1);
   std::abort();
@@ -140,12 +141,12 @@ void World::abort(std::string_view reason) const {
 }  // namespace detail
 
 std::size_t mpi::rank() {
-  const detail::World* world = detail::World::get();
+  const detail::MpiWorld* world = detail::MpiWorld::get();
   return world != nullptr ? world->rank() : 0;
 }
 
 std::size_t mpi::ranks() {
-  const detail::World* world = detail::World::get();
+  const detail::MpiWorld* world = detail::MpiWorld::get();
   return world != nullptr ? world->ranks() : 1;
 }
 

@@ -10,10 +10,10 @@
 
 namespace millrace::detail {
 
-class World {
+class MpiWorld {
  public:
   /// Starts MPI, unless the program has. Null if neither it nor a launcher has asked for MPI.
-  static World* get();
+  static MpiWorld* get();
 
   [[nodiscard]] std::size_t rank() const { return rank_; }
   [[nodiscard]] std::size_t ranks() const { return ranks_; }
@@ -32,7 +32,7 @@ class World {
   [[noreturn]] void abort(std::string_view reason) const;
 
  private:
-  World();
+  MpiWorld();
   [[nodiscard]] bool all_go_on(bool own) const;
   void at_exit(int status) const;
 

@@ -12,8 +12,8 @@ namespace millrace::detail {
 std::vector<int> parse_index_list(std::string_view flag, std::string_view text) {
   constexpr int limit = 65536;
   const auto refuse = [&] {
-    fail(fmt::format("{} takes a list like 0,2,4-7 of numbers below {}, not '{}'", flag, limit,
-                     text));
+    throw UsageError(fmt::format("{} takes a list like 0,2,4-7 of numbers below {}, not '{}'", flag,
+                                 limit, text));
   };
   const auto number = [&](std::string_view digits) {
     int value = -1;
@@ -32,7 +32,8 @@ std::vector<int> parse_index_list(std::string_view flag, std::string_view text) 
     const int last = dash == std::string_view::npos ? first : number(item.substr(dash + 1));
     if (last < first) refuse();
     for (int index = first; index <= last; ++index) indices.push_back(index);
-    if (indices.size() > limit) fail(fmt::format("{} takes at most {} numbers", flag, limit));
+    if (indices.size() > limit)
+      throw UsageError(fmt::format("{} takes at most {} numbers", flag, limit));
     start = end + 1;
   }
   return indices;
@@ -54,7 +55,7 @@ namespace {
 
 [[noreturn]] void refuse_choice(std::string_view flag, std::string_view choices,
                                 std::string_view given) {
-  fail(fmt::format("{} takes {}, not '{}'", flag, choices, given));
+  throw UsageError(fmt::format("{} takes {}, not '{}'", flag, choices, given));
 }
 
 void parse_policy(Placement& placement, std::string_view text) {

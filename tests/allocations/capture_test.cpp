@@ -31,7 +31,7 @@ TEST_CASE("capturing to a file and replaying it allocate nothing once warm") {
 
     mr::Probe<> read;
     auto reading = worker.dataflow(
-        "replay", [&](mr::Scope<>& scope) { mr::replay<U64>(scope, folder.path).probe(read); });
+        "replay", [&](mr::Scope<>& scope) { scope.replay<U64>(folder.path).probe(read); });
     worker.run_until(read, 3);
     counter.emplace();
     worker.run_until(read, kEpochs / 2);

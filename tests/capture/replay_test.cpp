@@ -48,7 +48,7 @@ Totals count_replayed(const mr::Config& config, const Source& source) {
     mr::Notifications<U64, U64> counts;
     totals.error = error_of([&] {
       auto flow = worker.dataflow("replay", [&](mr::Scope<>& scope) {
-        mr::replay<U64>(scope, source)
+        scope.replay<U64>(source)
             .exchange([last = scope.peers() - 1](U64) { return last; })
             .sink("Count", [&](auto& input) {
               for (const auto& batch : input) {
@@ -139,7 +139,7 @@ TEST_CASE("damage is reported after loops finish the intact times and also if th
     mr::Probe<> probe;
     const std::string error = error_of([&] {
       auto flow = worker.dataflow("replay", [&](mr::Scope<>& scope) {
-        const auto numbers = mr::replay<U64>(scope, folder.path).probe(probe);
+        const auto numbers = scope.replay<U64>(folder.path).probe(probe);
         scope.nested("Countdown", [&](auto& loop) {
           const auto again = loop.template feedback<U64>({0, 1});
           again.connect(loop.enter(numbers.filter([](U64 n) { return n == 50; }))
@@ -191,7 +191,7 @@ TEST_CASE("partially ordered times are replayed with their frontiers") {
   mr::execute(group(1), [&](mr::Worker& worker) {
     mr::Probe<Time> probe;
     auto flow = worker.dataflow<Time>("replay", [&](auto& scope) {
-      mr::replay<std::string>(scope, parts).probe(probe).sink("Keep", [&](auto& input) {
+      scope.replay<std::string>(parts).probe(probe).sink("Keep", [&](auto& input) {
         for (const auto& batch : input) {
           seen.emplace_back(batch.time(), batch[0]);
         }
@@ -220,7 +220,7 @@ TEST_CASE("a replay reads no faster than its records are taken") {
     U64 taken = 0;
     U64 lead = 0;
     auto flow = worker.dataflow("replay", [&](mr::Scope<>& scope) {
-      mr::replay<U64>(scope, parts).inspect([&](U64) { ++read; }).sink("Slow", [&](auto& input) {
+      scope.replay<U64>(parts).inspect([&](U64) { ++read; }).sink("Slow", [&](auto& input) {
         lead = std::max(lead, read - taken);
         if (const auto batch = input.next()) {
           taken += batch->size();
@@ -285,7 +285,7 @@ TEST_CASE("the manual's example replays what it captured") {
   const auto letters = mr::execute(group(2), [&](mr::Worker& worker) {
     std::size_t count = 0;
     auto flow = worker.dataflow("replay", [&](mr::Scope<>& scope) {
-      mr::replay<std::string>(scope, folder).inspect([&](auto word) { count += word.size(); });
+      scope.replay<std::string>(folder).inspect([&](auto word) { count += word.size(); });
     });
     flow.wait();
     return count;

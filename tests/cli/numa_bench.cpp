@@ -6,9 +6,9 @@
 #include <millrace/numa/topology.hpp>
 
 #include "numa_bench/sampling.hpp"
-#include "shell.hpp"
 #include "support/catch.hpp"
 #include "support/deny.hpp"
+#include "support/shell.hpp"
 
 namespace numa_bench_tests {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "shell.hpp"
 #include "support/catch.hpp"
+#include "support/shell.hpp"
 
 namespace numa_report_tests {
 

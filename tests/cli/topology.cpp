@@ -3,9 +3,9 @@
 #include <boost/json.hpp>
 #include <future>
 
-#include "shell.hpp"
 #include "support/catch.hpp"
 #include "support/deny.hpp"
+#include "support/shell.hpp"
 
 namespace topology_tests {
 

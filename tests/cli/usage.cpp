@@ -1,5 +1,5 @@
-#include "shell.hpp"
 #include "support/catch.hpp"
+#include "support/shell.hpp"
 
 namespace usage_tests {
 

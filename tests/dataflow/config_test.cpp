@@ -7,19 +7,29 @@ namespace config_test {
 using namespace support;
 using namespace std::chrono_literals;
 
+constexpr std::string_view kUsage = R"(usage: program [--top N] FILE...
+  --top N    how many
+  --quiet    no progress
+  -v)";
+
 mr::Config parse(std::vector<const char*> words) {
   words.insert(words.begin(), "program");
-  return mr::Config::from_args(static_cast<int>(words.size()), words.data());
+  return mr::Config::from_args(static_cast<int>(words.size()), words.data(), kUsage);
 }
 
 TEST_CASE("runtime flags are taken and the rest is left to the program") {
-  const mr::Config config = parse({"--top", "3", "--workers=4", "--processes", "2", "--memory",
-                                   "2MiB", "--spin", "3ms", "-", "--", "--workers"});
+  const mr::Config config =
+      parse({"--top", "3", "--workers=4", "--processes", "2", "--memory", "2MiB", "--spin", "3ms",
+             "-", "--quiet", "-5", "-v", "--", "--workers"});
   CHECK(config.workers == 4);
   CHECK(config.processes == 2);
   CHECK(config.memory_bytes == 2 << 20);
   CHECK(config.spin == 3ms);
-  CHECK(config.arguments == std::vector<std::string>{"--top", "3", "-", "--", "--workers"});
+  CHECK(config.arguments == std::vector<std::string>{"-", "-5", "--workers"});
+  CHECK(config.flags == decltype(config.flags){{"--top", "3"}, {"--quiet", ""}, {"-v", ""}});
+  CHECK(config.number("--top") == 3);
+  CHECK(parse({"--top=1", "--top=2"}).number("--top") == 2);
+  CHECK(!parse({}).number("--top"));
 }
 
 TEST_CASE("a bad runtime flag is named") {
@@ -29,6 +39,16 @@ TEST_CASE("a bad runtime flag is named") {
   CHECK_THROWS_WITH(parse({"--processes"}), says("--processes needs a value"));
   CHECK_THROWS_WITH(parse({"--memory", "99999999999T"}), says("--memory needs a size"));
   CHECK_THROWS_WITH(parse({"--spin", "5"}), says("--spin needs a time"));
+}
+
+TEST_CASE("a mistyped flag is refused and never becomes an argument") {
+  CHECK_THROWS_WITH(parse({"--wrokers", "2"}), says("unknown flag --wrokers"));
+  CHECK_THROWS_WITH(parse({"--to=2"}), says("unknown flag --to:"));
+  CHECK_THROWS_WITH(parse({"-w", "2"}), says("unknown flag -w"));
+  CHECK_THROWS_WITH(parse({"--quiet=1"}), says("--quiet takes no value"));
+  CHECK_THROWS_WITH(parse({"--top"}), says("--top needs a value"));
+  CHECK_THROWS_WITH(parse({"--top", "9"}).number("--top", 1, 8), says("from 1 to 8, not '9'"));
+  CHECK_THROWS_AS(parse({"--bind", "tightly"}), mr::UsageError);
 }
 
 TEST_CASE("results of any standard shape come back from processes") {

@@ -109,8 +109,8 @@ TEST_CASE("a kill at a random moment never lets an unfinished time complete") {
   const char* asked = std::getenv("MILLRACE_KILLS");
   std::mt19937 random(3);
   Shared& shared = Shared::make();
-  for (U64 kills = asked != nullptr ? mr::parse_count("MILLRACE_KILLS", asked) : 25; kills > 0;
-       --kills) {
+  for (U64 kills = asked != nullptr ? mr::detail::parse_count("MILLRACE_KILLS", asked) : 25;
+       kills > 0; --kills) {
     ::new (&shared) Shared{};
     const std::size_t victim = random() % 3;
     const std::chrono::microseconds delay(random() % 5'000);

@@ -11,6 +11,23 @@ TEST_CASE("each layer's example runs") {
   CHECK(shell.run("hello --workers 1").out == "285\n");
 }
 
+TEST_CASE("a program with no flags of its own has help and refuses unknown flags") {
+  const support::Shell shell;
+  const auto help = shell.run("hello --help");
+  CHECK(help.status == 0);
+  CHECK_THAT(help.out, says("usage: hello") && says("--workers N"));
+  const auto mistyped = shell.run("hello --worker 2");
+  CHECK(mistyped.status == 1);
+  CHECK_THAT(mistyped.err, says("unknown flag --worker") && says("declare it"));
+}
+
+TEST_CASE("a binding that is refused to all workers is warned of once") {
+  const auto outcome = support::Shell().run(
+      "HWLOC_SYNTHETIC='numa:1 core:4 pu:1' hello --workers 4 --processes 2 2>&1 | grep -c 'not "
+      "bound'");
+  CHECK(outcome.out == "1\n");
+}
+
 TEST_CASE("columnar counts every word and allocates nothing once warm") {
   const support::Shell shell;
   const auto outcome =

@@ -161,12 +161,14 @@ TEST_CASE("graph names a bad line by its file and number") {
                                           {"graph wcc --vertices good good", "good:1: "},
                                           {"graph bfs --source 7 good", "7 is not a vertex"},
                                           {"graph bfs good >/dev/full", "cannot write"},
-                                          {"graph dfs good", "unknown algorithm"},
                                           {"graph bfs absent", "No such file"}}) {
     const auto outcome = shell.run(command);
     CHECK(outcome.status == 1);
     CHECK_THAT(outcome.err, says(cause));
   }
+  const auto outcome = shell.run("graph dfs good");
+  CHECK(outcome.status == 2);
+  CHECK_THAT(outcome.err, says("unknown algorithm"));
 }
 
 }  // namespace graph_test

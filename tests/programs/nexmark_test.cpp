@@ -24,7 +24,7 @@ TEST_CASE("nexmark runs with no events and names a bad flag") {
   const support::Shell shell;
   CHECK_THAT(shell.run("nexmark --events=0").out, says("query 8: 0 results, equal"));
   CHECK_THAT(shell.run("nexmark --query 4").err, says("must be 3, 5 or 8"));
-  CHECK_THAT(shell.run("nexmark --events").err, says("--events needs a whole number"));
+  CHECK_THAT(shell.run("nexmark --events").err, says("--events needs a value"));
   CHECK(shell.run("nexmark --what").status == 2);
 }
 

@@ -57,13 +57,22 @@ TEST_CASE("wordcount names the cause of a failure and exits with an error") {
            {"wordcount .", "is a directory"},
            {"wordcount wide", "wide is UTF-16LE"},
            {"cat wide | wordcount -", "standard input is UTF-16LE"},
-           {"wordcount text >/dev/full", "cannot write the output: No space left"},
-           {"wordcount text --top", "--top needs a whole number"},
-           {"wordcount --tpo 3 text", "unknown flag --tpo"},
-           {"wordcount", "name at least one file"}}) {
+           {"wordcount text >/dev/full", "cannot write the output: No space left"}}) {
     const auto outcome = shell.run(command);
     CHECK(outcome.status == 1);
     CHECK(outcome.out.empty());
+    CHECK_THAT(outcome.err, says(cause));
+  }
+}
+
+TEST_CASE("wordcount exits with 2 for a wrong command line") {
+  const support::Shell shell;
+  for (const auto& [command, cause] :
+       std::map<std::string, std::string>{{"wordcount text --top x", "--top needs a whole number"},
+                                          {"wordcount --tpo 3 text", "unknown flag --tpo"},
+                                          {"wordcount", "name at least one file"}}) {
+    const auto outcome = shell.run(command);
+    CHECK(outcome.status == 2);
     CHECK_THAT(outcome.err, says(cause));
   }
   CHECK_THAT(shell.run("wordcount --help").out, says("--top N") && says("--workers N"));

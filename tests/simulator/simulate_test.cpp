@@ -78,7 +78,7 @@ TEST_CASE("a worker that throws stops the others and the error names it and the 
       }
     });
     FAIL("the simulation passed");
-  } catch (const mr::SimulationError& error) {
+  } catch (const mr::WorkerError& error) {
     CHECK_THAT(error.what(), says("seed 42 with 3 workers: worker 2: too far"));
     CHECK(error.worker() == 2);
     CHECK_THROWS_AS(std::rethrow_exception(error.cause()), std::out_of_range);

@@ -43,16 +43,16 @@ TEST_CASE("a sequencer gives all workers one order that keeps each worker's own"
     mr::Sequencer<U64> sequencer(worker);
     std::vector<U64> order;
     for (U64 n = 0; n < 500; ++n) {
-      sequencer.push(worker.index() * 500 + n);
+      sequencer.send(worker.index() * 500 + n);
       if (n % 10 == worker.index()) {
-        order.push_back(sequencer.next());
+        order.push_back(sequencer.receive());
       }
       worker.step();
     }
     while (order.size() < 500 * worker.peers()) {
-      order.push_back(sequencer.next());
+      order.push_back(sequencer.receive());
     }
-    expect(!sequencer.try_next());
+    expect(!sequencer.try_receive());
     return order;
   });
   CHECK(std::count(orders.begin(), orders.end(), orders[0]) == std::ssize(orders));

@@ -13,9 +13,9 @@ namespace millrace {
 /// What happened in a region.
 struct AllocationCounts {
   std::uint64_t allocations = 0;  ///< Calls to malloc, calloc, realloc and their aligned forms.
-  std::uint64_t frees = 0;
-  std::uint64_t mappings = 0;  ///< Calls to mmap.
-  std::uint64_t bytes = 0;     ///< Asked for by the allocations and mappings.
+  std::uint64_t frees = 0;        ///< Calls to free.
+  std::uint64_t mappings = 0;     ///< Calls to mmap.
+  std::uint64_t bytes = 0;        ///< Asked for by the allocations and mappings.
   /// Those calls by size: entry `i` has the ones of more than 2^(i-1) and at most 2^i bytes.
   std::array<std::uint64_t, 65> by_size{};
 
@@ -30,6 +30,7 @@ struct AllocationCounts {
 /// Counts the calling thread's calls from its construction on. Read it on that thread.
 class AllocationCounter {
  public:
+  /// Starts at zero.
   AllocationCounter();
   /// The calls so far. Asking makes none.
   [[nodiscard]] AllocationCounts counts() const;

@@ -6,6 +6,5 @@
 #include <millrace/containers/worker_allocator.hpp>
 #include <millrace/fabric/local_fabric.hpp>
 #include <millrace/operators/barrier.hpp>
-#include <millrace/operators/replay.hpp>
 #include <millrace/operators/scope.hpp>
 #include <millrace/operators/sequencer.hpp>

@@ -1,9 +1,12 @@
-// The one exception type, and the assertion that stays on in release builds.
+// The exceptions, and the assertion that stays on in release builds.
 #pragma once
 
+#include <cstddef>
+#include <exception>
 #include <source_location>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace millrace {
 
@@ -12,6 +15,30 @@ namespace millrace {
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// A mistake on the command line. millrace's own programs exit with 2 for it, and with 1 for any
+/// other error.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// What `execute` and `simulate` throw when a worker has failed.
+class WorkerError : public Error {
+ public:
+  /// `message` is all of `what()`, so it should name the worker.
+  WorkerError(const std::string& message, std::size_t worker, std::exception_ptr cause)
+      : Error(message), worker_(worker), cause_(std::move(cause)) {}
+
+  /// The worker that failed first. For a dead process, its first worker.
+  [[nodiscard]] std::size_t worker() const { return worker_; }
+  /// What the worker threw. Null if it ran in another process, or did not throw.
+  [[nodiscard]] std::exception_ptr cause() const { return cause_; }
+
+ private:
+  std::size_t worker_;
+  std::exception_ptr cause_;
 };
 
 namespace detail {

@@ -5,9 +5,8 @@
 // clock than `fabric().now()`.
 #pragma once
 
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/worker_function.hpp>
 
-#include <exception>
 #include <optional>
 #include <vector>
 
@@ -28,22 +27,6 @@ struct Simulation {
   std::uint64_t max_turns = 100'000'000;
 };
 
-/// What `simulate` throws when a worker has thrown, or the run does not end. It names the seed.
-class SimulationError : public Error {
- public:
-  SimulationError(const std::string& message, std::size_t worker, std::exception_ptr cause)
-      : Error(message), worker_(worker), cause_(std::move(cause)) {}
-
-  /// The worker that failed first.
-  [[nodiscard]] std::size_t worker() const { return worker_; }
-  /// What it threw, or null if the simulator itself found the fault.
-  [[nodiscard]] std::exception_ptr cause() const { return cause_; }
-
- private:
-  std::size_t worker_;
-  std::exception_ptr cause_;
-};
-
 namespace detail {
 
 void check_simulation(const Simulation& simulation);
@@ -54,17 +37,14 @@ void run_simulation(const Simulation& simulation, FunctionRef<void(Fabric&)> eac
 /// Runs `function` on every worker, as `execute` does, and returns their results by index, if it
 /// has any. Workers take turns whenever they receive, flush or wait, so they may share variables
 /// without locks, and must not block on each other in any other way.
-template <class F>
-  requires std::invocable<F&, Worker&> || std::invocable<F&, Fabric&>
+///
+/// If a worker throws or the run does not end, it throws a `WorkerError` that names the seed.
+template <WorkerFunction F>
 auto simulate(const Simulation& simulation, F function) {
   detail::check_simulation(simulation);
   const auto call = [&](Fabric& fabric) {
-    if constexpr (std::invocable<F&, Worker&>) {
-      Worker worker(fabric, {.memory_bytes = simulation.memory_bytes});
-      return function(worker);
-    } else {
-      return function(fabric);
-    }
+    return detail::call_worker_function(function, fabric,
+                                        {.memory_bytes = simulation.memory_bytes});
   };
   using Result = std::invoke_result_t<decltype(call), Fabric&>;
   if constexpr (std::is_void_v<Result>) {

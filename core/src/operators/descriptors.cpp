@@ -3,18 +3,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #include <array>
 #include <charconv>
 
 namespace millrace::detail {
-
-OpenFile::~OpenFile() {
-  if (number_ >= 0) {
-    ::close(number_);
-  }
-}
 
 OpenFile make_event() {
   OpenFile event(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -50,17 +43,6 @@ bool descriptor_ready(int descriptor, short events) {
   pollfd wanted{descriptor, events, 0};
   return ::poll(&wanted, 1, 0) > 0;
 }
-
-SharedWord::SharedWord() {
-  void* const page =
-      ::mmap(nullptr, sizeof(*word_), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) {
-    fail_errno("cannot map a shared page");
-  }
-  word_ = ::new (page) std::atomic<std::uint64_t>(0);
-}
-
-SharedWord::~SharedWord() { ::munmap(word_, sizeof(*word_)); }
 
 ReadyWatcher::ReadyWatcher(int descriptor, short events, RemoteActivator activator,
                            const std::optional<StopSignal>& stop) {

@@ -1,32 +1,13 @@
 // What sources and sinks need from the kernel.
 #pragma once
 
+#include <millrace/kernel_handles.hpp>
 #include <millrace/operators/stop_signal.hpp>
 #include <millrace/scheduling/activator.hpp>
 
-#include <atomic>
 #include <thread>
 
 namespace millrace::detail {
-
-/// Owns a file descriptor, or -1.
-class OpenFile {
- public:
-  OpenFile() = default;
-  explicit OpenFile(int number) : number_(number) {}
-  OpenFile(OpenFile&& other) noexcept : number_(other.release()) {}
-  OpenFile& operator=(OpenFile other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~OpenFile();
-
-  [[nodiscard]] int get() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
-
- private:
-  int number_ = -1;
-};
 
 /// A new eventfd that never blocks, and adding one to it, which a signal handler may do.
 OpenFile make_event();
@@ -38,20 +19,6 @@ int named_descriptor(std::string_view path, int dash);
 
 /// Whether a read (`POLLIN`) or a small write (`POLLOUT`) would return at once.
 bool descriptor_ready(int descriptor, short events);
-
-/// A word that processes forked later share.
-class SharedWord {
- public:
-  SharedWord();
-  SharedWord(const SharedWord&) = delete;
-  SharedWord& operator=(const SharedWord&) = delete;
-  ~SharedWord();
-
-  std::atomic<std::uint64_t>* operator->() const { return word_; }
-
- private:
-  std::atomic<std::uint64_t>* word_;
-};
 
 /// Waits for a descriptor on a thread of its own, since a worker sleeps on a futex and cannot.
 /// The descriptor's flags stay as they are: other programs may share it.

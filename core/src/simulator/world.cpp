@@ -199,9 +199,9 @@ void run_simulation(const Simulation& simulation, FunctionRef<void(Fabric&)> eac
     haunted->push_back(std::move(world));
   }
   if (failure) {
-    throw SimulationError(fmt::format("seed {} with {} workers: worker {}: {}", simulation.seed,
-                                      simulation.workers, failure->worker, failure->message),
-                          failure->worker, failure->cause);
+    throw WorkerError(fmt::format("seed {} with {} workers: worker {}: {}", simulation.seed,
+                                  simulation.workers, failure->worker, failure->message),
+                      failure->worker, failure->cause);
   }
 }
 

@@ -5,14 +5,7 @@
 
 #include <fmt/core.h>
 
-namespace millrace {
-
-WorkerError::WorkerError(std::size_t worker, const std::string& message, std::exception_ptr cause)
-    : Error(fmt::format("worker {}: {}", worker, message)),
-      worker_(worker),
-      cause_(std::move(cause)) {}
-
-namespace detail {
+namespace millrace::detail {
 namespace {
 
 constinit Launcher current_launcher = launch_on_this_host;
@@ -68,7 +61,7 @@ void launch_on_this_host(const Config& config, Job& job) {
   }
 
   const Group group(group_options(config, plan));
-  Run run{config, topology, plan, group, job, observatory, {}};
+  Run run{config, topology, plan, group, job, observatory};
   for (const Seat& seat : plan.workers) {
     const auto part = group.part(seat.index).whole;
     run.part_bound.push_back(
@@ -88,10 +81,9 @@ void launch_on_this_host(const Config& config, Job& job) {
   }
   if (group.failed()) {
     const auto failure = group.failure().value_or(Group::Failure{0, "died while it was failing"});
-    throw WorkerError(failure.worker, failure.message,
+    throw WorkerError(fmt::format("worker {}: {}", failure.worker, failure.message), failure.worker,
                       outcomes.empty() ? nullptr : outcomes[failure.worker].exception);
   }
 }
 
-}  // namespace detail
-}  // namespace millrace
+}  // namespace millrace::detail

@@ -24,30 +24,11 @@ namespace {
 constexpr auto kGrace = std::chrono::seconds(1);
 constexpr int kPollWithoutPidfdMs = 10;
 
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor() {
-    if (number_ >= 0) {
-      ::close(number_);
-    }
-  }
-  [[nodiscard]] int get() const { return number_; }
-
- private:
-  int number_;
-};
-
 struct Child {
   std::size_t first_worker = 0;
   pid_t pid = 0;  // Zero once it has been reaped.
-  Descriptor pidfd;
-  Descriptor results;  // A file in memory: each worker's result, and then `kComplete`.
+  OpenFile pidfd;
+  OpenFile results;  // A file in memory: each worker's result, and then `kComplete`.
 };
 
 constexpr std::string_view kComplete = "complete";
@@ -174,7 +155,7 @@ class Supervisor {
   void start(const Seat& first) {
     Child& child = children_.emplace_back();
     child.first_worker = first.index;
-    child.results = Descriptor(::memfd_create("millrace-results", MFD_CLOEXEC));
+    child.results = OpenFile(::memfd_create("millrace-results", MFD_CLOEXEC));
     const pid_t parent = ::getpid();
     const pid_t pid = child.results.get() < 0 ? -1 : ::fork();
     if (pid < 0) {
@@ -184,7 +165,7 @@ class Supervisor {
       be_child(run_, first.process, child, parent);
     }
     child.pid = pid;
-    child.pidfd = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+    child.pidfd = OpenFile(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
   }
 
   void watch() {
@@ -219,7 +200,7 @@ class Supervisor {
     if (!collect(run_, child)) {
       run_.group.fail(child.first_worker, describe_death(status), false);
     }
-    child.results = Descriptor();
+    child.results = OpenFile();
     return true;
   }
 

@@ -1,6 +1,7 @@
 // One call of `execute`: what its workers share, and the two ways to start them.
 #pragma once
 
+#include <millrace/kernel_handles.hpp>
 #include <millrace/numa/topology.hpp>
 #include <millrace/shm/execute.hpp>
 
@@ -18,6 +19,7 @@ struct Run {
   Job& job;
   Observatory& observatory;
   std::vector<bool> part_bound;
+  SharedWord refusals_told;  // A bit for each kind of refusal that some worker has warned of.
 };
 
 struct WorkerOutcome {

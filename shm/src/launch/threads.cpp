@@ -53,8 +53,15 @@ void take_seat(const Run& run, const Seat& seat) {
     site.node = seat.node;
   }
   run.group.set_site(seat.index, site);
-  if (!bound.refusal.empty() && seat.index == 0 && run.config.warnings) {
-    fmt::print(stderr, "millrace: warning: {}\n", bound.refusal);
+  const bool only_part_refused = bound.memory && !site.node;
+  if (run.config.warnings && (!bound.refusal.empty() || only_part_refused)) {
+    // What is refused to one worker is mostly refused to all, so only the first says so.
+    const unsigned kind = 1U << ((bound.cpu ? 1 : 0) + (site.node ? 2 : 0));
+    if ((run.refusals_told->fetch_or(kind, std::memory_order_relaxed) & kind) == 0) {
+      fmt::print(stderr, "millrace: warning: worker {}: {}\n", seat.index,
+                 bound.refusal.empty() ? "memory not bound: its pool and rings were refused"
+                                       : bound.refusal);
+    }
   }
 }
 

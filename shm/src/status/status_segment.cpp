@@ -63,9 +63,14 @@ StatusSegment::StatusSegment(const Config& config, const Plan& plan, bool pinned
   header_->report_bytes = static_cast<std::uint32_t>(report_bytes_);
   header_->memory_bytes = config.memory_bytes;
   header_->started_unix_s = std::time(nullptr);
-  fmt::format_to_n(header_->command.data(), header_->command.size() - 1, "{}{}{}",
-                   program_invocation_short_name, config.arguments.empty() ? "" : " ",
-                   fmt::join(config.arguments, " "));
+  std::string command = program_invocation_short_name;
+  for (const auto& [flag, value] : config.flags) {
+    command += fmt::format(" {}{}{}", flag, value.empty() ? "" : "=", value);
+  }
+  for (const std::string& argument : config.arguments) {
+    command += ' ' + argument;
+  }
+  command.copy(header_->command.data(), header_->command.size() - 1);
   for (const Seat& seat : plan.workers) {
     ::new (&slot(seat.index)) StatusSlot{
         .process = static_cast<std::uint32_t>(seat.process), .cpu = seat.cpu, .node = seat.node};

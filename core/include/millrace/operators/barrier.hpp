@@ -9,6 +9,7 @@ namespace millrace {
 /// make theirs in the same order, and its destructor waits for the others'.
 class Barrier {
  public:
+  /// Builds its dataflow on `worker`.
   explicit Barrier(Worker& worker);
   Barrier(const Barrier&) = delete;
   Barrier& operator=(const Barrier&) = delete;

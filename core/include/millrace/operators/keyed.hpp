@@ -30,7 +30,8 @@ void check_same_windows(const WindowGrid& left, const WindowGrid& right);
 template <Record T, Timestamp Time, class KeyOf, class Extent = detail::EachTime>
 class Keyed {
  public:
-  using key_type = ResultOf<KeyOf, T>;
+  /// The type of its keys, which own their contents.
+  using key_type = detail::ResultOf<KeyOf, T>;
 
   /// Makes the next operator cover all times so far. At each time it sends results only for the
   /// keys that had a record then.
@@ -80,9 +81,9 @@ class Keyed {
   template <class ValueOf, class Combine>
   auto reduce(ValueOf value, Combine combine,
               detail::Where where = detail::Where::current()) const {
-    static_assert(RecordFunction<ValueOf, T>,
+    static_assert(detail::RecordFunction<ValueOf, T>,
                   "reduce's first function takes one record, as View<T> or auto");
-    using Value = ResultOf<ValueOf, T>;
+    using Value = detail::ResultOf<ValueOf, T>;
     static_assert(Record<Value> && std::semiregular<Value>,
                   "reduce's first function returns a value that can be copied and default-built");
     static_assert(std::invocable<Combine&, Value&, const Value&>,
@@ -115,9 +116,9 @@ class Keyed {
   /// highest first. Of equal scores, the lesser record comes first. `k` is from 1 to 2^20.
   template <class ScoreOf>
   auto top_k(std::size_t k, ScoreOf score, detail::Where where = detail::Where::current()) const {
-    static_assert(RecordFunction<ScoreOf, T>,
+    static_assert(detail::RecordFunction<ScoreOf, T>,
                   "top_k's function takes one record, as View<T> or auto, and returns its score");
-    static_assert(!detail::Boxed<std::tuple<key_type, ResultOf<ScoreOf, T>, T>>,
+    static_assert(!detail::Boxed<std::tuple<key_type, detail::ResultOf<ScoreOf, T>, T>>,
                   "top_k needs keys, scores and records made of numbers, strings, vectors, "
                   "tuples and plain structs");
     detail::check_top_k(k);
@@ -137,7 +138,7 @@ class Keyed {
     static_assert(kWindows || (std::same_as<Extent, OtherExtent> && std::is_empty_v<Extent>),
                   "both sides of a join must be per time, running, or in tumbling or sliding "
                   "windows");
-    static_assert(std::same_as<key_type, ResultOf<OtherKeyOf, U>>,
+    static_assert(std::same_as<key_type, detail::ResultOf<OtherKeyOf, U>>,
                   "both sides of a join must have the same type of key");
     static_assert(std::invocable<Combine&, detail::Argument<T>, detail::Argument<U>>,
                   "join's function takes a record of each side, as View<T> or auto");

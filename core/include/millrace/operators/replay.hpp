@@ -1,10 +1,10 @@
-// Reads a capture back as a stream, on any number of workers.
+// Reads a capture back as a stream, on any number of workers. This family is a base class of
+// `Scope`.
 #pragma once
 
-#include <millrace/operators/scope.hpp>
+#include <millrace/operators/stream.hpp>
 
-namespace millrace {
-namespace detail {
+namespace millrace::detail {
 
 /// Whether `frontier` has completed all that `limit` has. Its times are of `domain`: a `Time`, or
 /// the time of a nested scope, which starts with one.
@@ -164,44 +164,43 @@ class Replayer {
   Antichain<Time> frontier_;
 };
 
-template <class T, class Time>
-Stream<T, Time> replay_parts(const Scope<Time>& scope, std::vector<CaptureReader> readers,
-                             Where where) {
-  OperatorBuilder<Time> builder(scope, {"Replay", where});
-  auto records = builder.template output<T>();
-  auto faults = builder.template output<std::string>();
-  builder.build(Replayer<T, Time>(std::move(readers), builder, scope.worker().fabric().pool(),
-                                  records.port, faults.port));
-  fail_after_intact_times(faults.stream, Access::core(records.stream)->location, where);
-  return records.stream;
-}
+template <class Time>
+class ReplayOperators {
+ public:
+  /// The stream that was captured at `path`, with its times and its progress. `path` is the folder
+  /// that `Stream::capture` wrote, or a file that is a whole capture. The parts are shared among
+  /// the workers, and read no faster than the dataflow takes their records.
+  ///
+  /// It throws if a part is missing or has other types. One that is truncated or damaged fails the
+  /// dataflow, with the offset, after all the times that are intact have been completed.
+  template <PortableRecord T>
+  Stream<T, Time> replay(const std::string& path, Where where = Where::current()) const {
+    return open<T>(path, where);
+  }
 
-}  // namespace detail
+  /// The same from memory. Give every worker all the `parts`, in the order of the workers that
+  /// wrote them. They must outlive the dataflow, unchanged.
+  template <PortableRecord T>
+  Stream<T, Time> replay(const std::vector<Capture>& parts, Where where = Where::current()) const {
+    return open<T>(parts, where);
+  }
 
-/// The stream that was captured at `path`, with its times and its progress. `path` is the folder
-/// that `Stream::capture` wrote, or a file that is a whole capture. The parts are shared among the
-/// workers, and read no faster than the dataflow takes their records.
-///
-/// It throws if a part is missing or has other types. One that is truncated or damaged fails the
-/// dataflow, with the offset, after all the times that are intact have been completed.
-template <PortableRecord T, Timestamp Time>
-Stream<T, Time> replay(const Scope<Time>& scope, const std::string& path,
-                       detail::Where where = detail::Where::current()) {
-  return detail::replay_parts<T>(scope, detail::open_capture(path, scope.index(), scope.peers()),
-                                 where);
-}
+  /// A temporary would not outlive the dataflow.
+  template <PortableRecord T>
+  void replay(std::vector<Capture>&& parts) const = delete;
 
-/// The same from memory. Give every worker all the `parts`, in the order of the workers that wrote
-/// them. They must outlive the dataflow, unchanged.
-template <PortableRecord T, Timestamp Time>
-Stream<T, Time> replay(const Scope<Time>& scope, const std::vector<Capture>& parts,
-                       detail::Where where = detail::Where::current()) {
-  return detail::replay_parts<T>(scope, detail::open_capture(parts, scope.index(), scope.peers()),
-                                 where);
-}
+ private:
+  template <class T>
+  Stream<T, Time> open(const auto& capture, Where where) const {
+    const auto& scope = static_cast<const Scope<Time>&>(*this);
+    OperatorBuilder<Time> builder(scope, {"Replay", where});
+    auto records = builder.template output<T>();
+    auto faults = builder.template output<std::string>();
+    builder.build(Replayer<T, Time>(open_capture(capture, scope.index(), scope.peers()), builder,
+                                    scope.worker().fabric().pool(), records.port, faults.port));
+    fail_after_intact_times(faults.stream, Access::core(records.stream)->location, where);
+    return records.stream;
+  }
+};
 
-/// A temporary would not outlive the dataflow.
-template <PortableRecord T, Timestamp Time>
-void replay(const Scope<Time>& scope, std::vector<Capture>&& parts) = delete;
-
-}  // namespace millrace
+}  // namespace millrace::detail

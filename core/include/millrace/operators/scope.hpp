@@ -3,6 +3,7 @@
 
 #include <millrace/operators/feeder.hpp>
 #include <millrace/operators/input.hpp>
+#include <millrace/operators/replay.hpp>
 #include <millrace/operators/sources.hpp>
 #include <millrace/operators/unordered_input.hpp>
 
@@ -36,15 +37,14 @@ class Feedback {
 };
 
 /// A part of a dataflow whose streams share one type of time. It is a handle for building the
-/// graph, valid only while that is built.
+/// graph, valid only while that is built. `Worker::dataflow` makes the outermost one.
 template <Timestamp Time>
-class Scope : public detail::SourceOperators<Time> {
+class Scope : public detail::SourceOperators<Time>, public detail::ReplayOperators<Time> {
  public:
+  /// The type of its streams' times.
   using time_type = Time;
 
-  /// `Worker::dataflow` makes the outermost scope.
-  explicit Scope(detail::ScopeCore core) : core_(std::move(core)) {}
-
+  /// The worker that is building it.
   [[nodiscard]] Worker& worker() const { return core_.flow->worker(); }
   /// This worker's number, from 0.
   [[nodiscard]] std::size_t index() const { return worker().index(); }
@@ -137,7 +137,7 @@ class Scope : public detail::SourceOperators<Time> {
     static_assert(Timestamp<Inner>, "scopes are nested too deeply: a time has at most 512 bytes");
     static_assert(std::invocable<Build&, Scope<Inner>&>,
                   "a scope is built by a function of (auto& scope)");
-    Scope<Inner> inner(core_.nest(name, detail::kDomain<Inner>));
+    auto inner = detail::Access::make<Scope<Inner>>(core_.nest(name, detail::kDomain<Inner>));
     return build(inner);
   }
 
@@ -166,6 +166,9 @@ class Scope : public detail::SourceOperators<Time> {
 
  private:
   friend struct detail::Access;
+  friend class Worker;
+
+  explicit Scope(detail::ScopeCore core) : core_(std::move(core)) {}
 
   detail::ScopeCore core_;
 };

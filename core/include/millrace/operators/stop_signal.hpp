@@ -17,6 +17,7 @@ class ReadyWatcher;
 /// earlier handlers.
 class StopSignal {
  public:
+  /// Installs the handlers, unless another one has.
   StopSignal();
 
   /// Whether a signal has come, or `request` was called.

@@ -30,11 +30,15 @@ class Stream : public detail::StatelessOperators<T, Time>,
                public detail::PublishOperators<T, Time>,
                public detail::GenericOperators<T, Time> {
  public:
+  /// The type of its records.
   using record_type = T;
+  /// The type of its times.
   using time_type = Time;
 
   /// The scope that it is in.
-  [[nodiscard]] Scope<Time> scope() const { return Scope<Time>(core_->scope); }
+  [[nodiscard]] Scope<Time> scope() const {
+    return detail::Access::make<Scope<Time>>(core_->scope);
+  }
 
   /// The records of both streams.
   Stream concat(const Stream& other, detail::Where where = detail::Where::current()) const {

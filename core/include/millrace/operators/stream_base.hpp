@@ -35,15 +35,14 @@ const Stream<T, Time>& self(const Family<T, Time>* family) {
 template <class T>
 using Argument = std::conditional_t<Columnar<T>, View<T>, const T&>;
 
-}  // namespace detail
-
 /// A function that can be called with a view of a `T`. Take `View<T>` or `auto`, not `T`, where the
 /// two differ.
 template <class F, class T>
-concept RecordFunction = std::invocable<F&, detail::Argument<T>>;
+concept RecordFunction = std::invocable<F&, Argument<T>>;
 
 /// What such a function returns, as a record.
 template <class F, class T>
-using ResultOf = Owned<std::invoke_result_t<F&, detail::Argument<T>>>;
+using ResultOf = Owned<std::invoke_result_t<F&, Argument<T>>>;
 
+}  // namespace detail
 }  // namespace millrace

@@ -15,8 +15,8 @@ namespace millrace {
 
 /// What the kernel confirmed. Under `Policy::none` both are false and nothing was refused.
 struct Bound {
-  bool cpu = false;
-  bool memory = false;
+  bool cpu = false;     ///< the thread is held to its CPUs
+  bool memory = false;  ///< its allocations come from its seat's node
   std::string refusal;  ///< empty, or what was not granted and why: "memory not bound: ..."
 };
 

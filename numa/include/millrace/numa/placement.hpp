@@ -28,34 +28,34 @@ struct Placement {
   /// The part of the machine that gets a process of its own.
   enum class ProcessPer : std::uint8_t { none, node, socket };
 
-  Policy policy = Policy::compact;
-  std::vector<int> cpus;   ///< OS indices, for `Policy::list`
-  std::vector<int> nodes;  ///< use only these nodes' CPUs; empty for all
-  Bind bind = Bind::core;
-  ProcessPer process_per = ProcessPer::none;
-  bool huge_pages = false;  ///< ask for transparent huge pages
-  bool strict = false;      ///< a refusal by the system is an error
+  Policy policy = Policy::compact;            ///< which CPUs are taken first
+  std::vector<int> cpus;                      ///< OS indices, for `Policy::list`
+  std::vector<int> nodes;                     ///< use only these nodes' CPUs; empty for all
+  Bind bind = Bind::core;                     ///< how far a worker may move
+  ProcessPer process_per = ProcessPer::none;  ///< what gets a process of its own
+  bool huge_pages = false;                    ///< ask for transparent huge pages
+  bool strict = false;                        ///< a refusal by the system is an error
 };
 
 /// One worker's place. CPUs and nodes are OS indices; all places are -1 under `Policy::none`.
 struct Seat {
-  std::size_t index = 0;
-  std::size_t process = 0;
-  int cpu = -1;
-  int node = -1;      ///< where its memory goes
-  int cpu_node = -1;  ///< the node of its CPU, which differs if that has no memory
-  int core = -1;
-  int cache = -1;
-  int socket = -1;
+  std::size_t index = 0;    ///< the worker's
+  std::size_t process = 0;  ///< its process, from 0
+  int cpu = -1;             ///< where it runs
+  int node = -1;            ///< where its memory goes
+  int cpu_node = -1;        ///< the node of its CPU, which differs if that has no memory
+  int core = -1;            ///< as in `Topology::Cpu`
+  int cache = -1;           ///< as in `Topology::Cpu`
+  int socket = -1;          ///< as in `Topology::Cpu`
 };
 
 /// A seat for each worker. A process's workers have consecutive indices; where they do not divide
 /// evenly, the first processes have one more.
 struct Plan {
-  std::vector<Seat> workers;
-  std::size_t processes = 1;
+  std::vector<Seat> workers;    ///< by index
+  std::size_t processes = 1;    ///< how many they are shared among
   bool oversubscribed = false;  ///< workers share CPUs or exceed the quota, so they must not spin
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;  ///< what was assumed, or could not be had
 
   /// How far apart two workers sit. Throws `Error` if there is no such worker.
   Distance distance(std::size_t a, std::size_t b) const;

@@ -37,23 +37,23 @@ class Topology {
  public:
   /// A hardware thread. `core`, `cache` and `socket` count from 0 over the whole machine.
   struct Cpu {
-    int id = -1;
-    int core = -1;
+    int id = -1;           ///< its OS index
+    int core = -1;         ///< its physical core
     int cache = -1;        ///< its L3 group; a node without L3 caches is one group
     int node = -1;         ///< the node that it is part of; -1 if that node is hidden
     int memory_node = -1;  ///< `node` if that has usable memory, else the nearest that has
-    int socket = -1;
-    int sibling = 0;   ///< 0 for the first usable thread of its core
-    int slowness = 0;  ///< 0 on the fastest kind of core
+    int socket = -1;       ///< its package
+    int sibling = 0;       ///< 0 for the first usable thread of its core
+    int slowness = 0;      ///< 0 on the fastest kind of core
   };
 
   /// A NUMA node. It can lack CPUs or memory.
   struct Node {
-    int id = -1;
-    std::uint64_t memory_bytes = 0;
-    bool has_memory = false;  ///< false also if a cpuset or an inherited policy forbids it
-    bool has_cpus = false;    ///< whether it has usable ones
-    std::string kind;         ///< such as "HBM"; empty for ordinary memory
+    int id = -1;                     ///< its OS index
+    std::uint64_t memory_bytes = 0;  ///< 0 if there is none, or the size is unknown
+    bool has_memory = false;         ///< false also if a cpuset or an inherited policy forbids it
+    bool has_cpus = false;           ///< whether it has usable ones
+    std::string kind;                ///< such as "HBM"; empty for ordinary memory
   };
 
   /// This machine, within the calling thread's CPU mask and memory policy and its cgroup. Starts

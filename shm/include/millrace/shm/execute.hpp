@@ -1,29 +1,13 @@
 // Starts a group of workers, runs one function on each, and collects the results.
 #pragma once
 
-#include <millrace/dataflow/worker.hpp>
 #include <millrace/shm/config.hpp>
 #include <millrace/shm/result_bytes.hpp>
+#include <millrace/worker_function.hpp>
 
-#include <exception>
 #include <memory>
 
 namespace millrace {
-
-/// What `execute` throws when a worker has thrown, or its process has died.
-class WorkerError : public Error {
- public:
-  WorkerError(std::size_t worker, const std::string& message, std::exception_ptr cause);
-
-  /// The worker that failed first. For a dead process, its first worker.
-  [[nodiscard]] std::size_t worker() const { return worker_; }
-  /// What the worker threw, if it ran in the caller's process; else null.
-  [[nodiscard]] std::exception_ptr cause() const { return cause_; }
-
- private:
-  std::size_t worker_;
-  std::exception_ptr cause_;
-};
 
 namespace detail {
 
@@ -50,16 +34,6 @@ using Launcher = void (*)(const Config& config, Job& job);
 void set_launcher(Launcher launcher) noexcept;
 
 [[noreturn]] void fail_result_not_portable(std::string_view type);
-
-template <class F>
-auto call_worker_function(F& function, Fabric& fabric, const WorkerOptions& options) {
-  if constexpr (std::invocable<F&, Worker&>) {
-    Worker worker(fabric, options);
-    return function(worker);
-  } else {
-    return function(fabric);
-  }
-}
 
 template <class F>
 class TypedJob final : public Job {
@@ -117,10 +91,6 @@ class TypedJob final : public Job {
 };
 
 }  // namespace detail
-
-/// A function of a `Worker&`, or of a `Scheduler&` or `Fabric&` to use only the lower layers.
-template <class F>
-concept WorkerFunction = std::invocable<F&, Worker&> || std::invocable<F&, Fabric&>;
 
 /// Runs `function` on every worker at once, and returns their results by index, if it has any.
 ///

@@ -10,17 +10,18 @@ namespace millrace {
 /// The times from `start` up to, and not including, `end`.
 template <Timestamp Time = Epoch>
 struct Window {
-  Time start;
-  Time end;
+  Time start;  ///< Its first time.
+  Time end;    ///< The first time after it.
+  /// By `start`, and then by `end`.
   auto operator<=>(const Window&) const = default;
 };
 
 /// A key's result for one window. It is sent at the window's last time, `end - 1`.
 template <Record Key, Record Value, Timestamp Time = Epoch>
 struct Windowed {
-  Key key;
-  Window<Time> window;
-  Value value;
+  Key key;              ///< The key that the records share.
+  Window<Time> window;  ///< The times that they are from.
+  Value value;          ///< What the operator made of them.
 };
 
 namespace detail {
