@@ -12,14 +12,14 @@ constexpr int kTimedOut = 124;
 
 /// Ranks on this host that talk only TCP, and only on loopback. Each job keeps its session files in
 /// its own folder, since jobs that start together race to make a shared one.
-std::string mpirun(int ranks) {
+std::string mpirun(int ranks, std::string_view binding = "none") {
   return fmt::format(
       "TMPDIR=$PWD timeout 150 " MPIRUN
-      " --allow-run-as-root --host localhost:{0} -np {0} --bind-to none --mca mpi_yield_when_idle 1"
+      " --allow-run-as-root --host localhost:{0} -np {0} --bind-to {1} --mca mpi_yield_when_idle 1"
       " --mca plm isolated --mca pml ob1 --mca osc pt2pt --mca btl tcp,self --mca "
       "btl_tcp_if_include lo"
       " --mca oob_tcp_if_include lo --mca odls_base_sigkill_timeout 0 ",
-      ranks);
+      ranks, binding);
 }
 
 std::string output_of(const Shell& shell, const std::string& command) {
@@ -53,8 +53,22 @@ TEST_CASE("workers are shared among the ranks and stay on their rank's CPUs") {
   CHECK_THAT(output_of({}, mpirun(2) + "mpi_checks seats"), says("0 1 "));
 }
 
+TEST_CASE("workers stay on the core that the launcher bound their rank to") {
+  const std::string bound = mpirun(2, "core:overload-allowed") + "mpi_checks one-core";
+  CHECK(output_of({}, bound) == "0 1 ");
+  CHECK(output_of({}, bound + " --workers 4") == "0 0 1 1 ");
+  CHECK(output_of({}, bound + " --workers 4 --bind socket") == "0 0 1 1 ");
+}
+
 TEST_CASE("without a launcher the program runs on this host alone") {
   CHECK(output_of({}, "mpi_checks --workers 2 seats") == "0 0 ");
+}
+
+TEST_CASE("tasks that srun started without MPI say that they run alone") {
+  const Shell shell;
+  CHECK_THAT(shell.run("SLURM_STEP_NUM_TASKS=2 mpi_checks --workers 1 seats").err,
+             says("--mpi=pmix"));
+  CHECK_THAT(shell.run("SLURM_STEP_NUM_TASKS=1 mpi_checks --workers 1 seats").err, !says("srun"));
 }
 
 TEST_CASE("a worker's exception is thrown on every rank and the job can go on") {
@@ -102,13 +116,14 @@ TEST_CASE("graph gives the same output on one and two and three ranks") {
     edges += fmt::format("{} {} {}\n", n % 2003, n * n % 2999, 1 + n % 7);
   }
   shell.write("edges", edges);
-  for (const auto& [algorithm, ranks] :
-       {std::pair{"wcc", 1}, {"wcc", 2}, {"wcc", 3}, {"bfs", 2}, {"sssp", 3}}) {
-    CAPTURE(algorithm, ranks);
-    const std::string arguments = fmt::format(" {} --workers 3 --source 5 edges", algorithm);
-    const std::string expected = output_of(shell, "graph" + arguments);
+  for (const char* algorithm : {"bfs", "wcc", "sssp", "pagerank --iterations 5"}) {
+    const std::string arguments = fmt::format(" {} --source 5 edges --workers ", algorithm);
+    const std::string expected = output_of(shell, "graph" + arguments + '1');
     REQUIRE(expected.size() > 10'000);
-    CHECK((output_of(shell, mpirun(ranks) + "graph_mpi" + arguments) == expected));
+    for (const int ranks : {1, 2, 3}) {
+      CAPTURE(algorithm, ranks);
+      CHECK((output_of(shell, mpirun(ranks) + "graph_mpi" + arguments + '3') == expected));
+    }
   }
 }
 #endif

@@ -44,11 +44,13 @@ void congest(const mr::Config& config) {
 }
 
 void show_seats(const mr::Config& config) {
-  const auto allowed = mr::allowed_cpus(mr::Topology::local());
+  const auto topology = mr::Topology::local();
+  const auto allowed = mr::allowed_cpus(topology);
   const std::size_t own_rank = mr::mpi::rank();
   const auto seats = mr::execute(config, [&](mr::Worker& worker) {
     require(worker.site().process == own_rank, "a worker is not on its rank");
-    require(std::ranges::count(allowed, mr::current_cpu()) == 1, "a worker left its rank's CPUs");
+    require(std::ranges::includes(allowed, mr::allowed_cpus(topology)),
+            "a worker may leave its rank's CPUs");
     return std::pair(worker.site().process, worker.site().cpu.value_or(~0U));
   });
   std::map<unsigned, std::size_t> rank_on;
@@ -57,6 +59,12 @@ void show_seats(const mr::Config& config) {
     require(cpu == ~0U || rank_on.try_emplace(cpu, rank).first->second == rank,
             "two ranks pinned workers to one CPU");
   }
+}
+
+void show_seats_on_one_core(const mr::Config& config) {
+  const auto topology = mr::Topology::local();
+  require(topology.cpus().front().core == topology.cpus().back().core, "the rank is not bound");
+  show_seats(config);
 }
 
 /// The last worker calls `mishap` while records are in flight.
@@ -105,6 +113,7 @@ int main(int argc, char** argv) try {
       {"conform", conform},
       {"congest", congest},
       {"seats", show_seats},
+      {"one-core", show_seats_on_one_core},
       {"recover", recover},
       {"leave", leave_early},
       {"stall", [](Config config) { exchange_until(config, [] {}); }},
