@@ -1,7 +1,10 @@
 // The code of the manual's core pages.
+#include "sources/scratch.hpp"
 #include "support/groups.hpp"
 
+#include <charconv>
 #include <map>
+#include <sstream>
 
 namespace tutorial_test {
 using namespace std::chrono_literals;
@@ -121,6 +124,89 @@ TEST_CASE("the manual's source and builder and loop work together") {
   flow.wait();
   std::sort(seen.begin(), seen.end());
   CHECK(seen == decltype(seen){{5, 3}, {6, 3}, {7, 3}});
+}
+
+// Sends each epoch's sum once the epoch is complete, and a part of it if that takes over 20 ms.
+mr::Stream<long> prompt_sums(const mr::Stream<long>& numbers) {
+  struct Open {
+    mr::Capability<> capability;
+    mr::Clock::time_point due;
+    long sum = 0;
+  };
+  auto logic = [open = std::map<mr::Epoch, Open>()](auto& input, auto& output) mutable {
+    for (auto& batch : input) {
+      Open& epoch = open[batch.time()];
+      if (!epoch.capability) {
+        epoch = {output.retain(batch), mr::Clock::now() + 20ms};
+        output.activator().activate_at(epoch.due);
+      }
+      epoch.sum = std::accumulate(batch.begin(), batch.end(), epoch.sum);
+    }
+    std::erase_if(open, [&](const auto& entry) {
+      const Open& epoch = entry.second;
+      const bool ready = input.complete(entry.first) || mr::Clock::now() >= epoch.due;
+      if (ready) {
+        output.at(epoch.capability).give(epoch.sum);
+      }
+      return ready;  // Erasing it drops its capability.
+    });
+  };
+  return numbers.unary<long>("PromptSums", std::move(logic));
+}
+
+TEST_CASE("the manual's operator sends by its timer while an epoch stays open") {
+  mr::LocalFabric fabric;
+  mr::Worker worker(fabric);
+  std::vector<long> sums;
+  mr::Input<long> numbers;
+  auto flow = worker.dataflow(
+      "sums", [&](mr::Scope<>& scope) { prompt_sums(scope.from(numbers)).collect(sums); });
+  numbers.send(1);
+  numbers.send(2);
+  worker.run_until([&] { return !sums.empty(); });
+  numbers.send(4);
+  flow.wait();
+  CHECK(sums == std::vector<long>{3, 4});
+}
+
+struct Hit {
+  std::string client;
+  std::uint64_t second;
+};
+
+// A line is a client and a time in seconds, as in "10.0.0.7 1700000000".
+mr::Stream<Hit> read_hits(const mr::Scope<>& scope, const mr::TextFiles& files) {
+  return scope.parse_lines<Hit>(files, [](const mr::Line& line, auto& out) {
+    const std::string_view text = line.text();
+    const std::string_view client = text.substr(0, text.find(' '));
+    const std::string_view digits = text.substr(std::min(client.size() + 1, text.size()));
+    std::uint64_t second = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), second);
+    if (error != std::errc() || end != digits.end()) {
+      line.fail("expected a client and a time");
+    }
+    out.give(client, second);
+  });
+}
+
+std::string visits_in(std::string_view log) {
+  const support::Scratch scratch;
+  const mr::TextFiles files({scratch.write("log", log)});
+  const mr::Config config = support::group(2);
+  std::ostringstream out;
+  const auto visits = mr::collect(config, [&](mr::Scope<>& scope) {
+    const auto second = [](mr::View<Hit> hit) { return mr::get<&Hit::second>(hit); };
+    return read_hits(scope, files).by_key<&Hit::client>().sessions(1800, second).count();
+  });
+  for (const auto& [client, window, hits] : visits) {
+    out << client << " made " << hits << " in " << window.end - 1800 - window.start << " s\n";
+  }
+  return out.str();
+}
+
+TEST_CASE("the manual's log is parsed and cut into sessions") {
+  CHECK(visits_in("a 100\na 5000\na 160\n") == "a made 2 in 60 s\na made 1 in 0 s\n");
+  CHECK_THROWS_WITH(visits_in("a 100\na\n"), support::says("log:2: expected a client"));
 }
 
 }  // namespace tutorial_test
