@@ -68,7 +68,7 @@ TEST_CASE("a version 1 file is still replayed") {
   std::vector<std::pair<EventTime, Event>> seen;
   mr::execute(group(1), [&](mr::Worker& worker) {
     auto flow = worker.dataflow<EventTime>("replay", [&](auto& scope) {
-      scope.replay<Event>(kVersion1).sink("Keep", [&](auto& input) {
+      scope.template replay<Event>(kVersion1).sink("Keep", [&](auto& input) {
         for (const auto& batch : input) {
           for (std::size_t i = 0; i < batch.size(); ++i) {
             seen.emplace_back(batch.time(), batch.take(i));

@@ -191,7 +191,7 @@ TEST_CASE("partially ordered times are replayed with their frontiers") {
   mr::execute(group(1), [&](mr::Worker& worker) {
     mr::Probe<Time> probe;
     auto flow = worker.dataflow<Time>("replay", [&](auto& scope) {
-      scope.replay<std::string>(parts).probe(probe).sink("Keep", [&](auto& input) {
+      scope.template replay<std::string>(parts).probe(probe).sink("Keep", [&](auto& input) {
         for (const auto& batch : input) {
           seen.emplace_back(batch.time(), batch[0]);
         }
