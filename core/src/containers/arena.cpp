@@ -2,8 +2,6 @@
 
 #include "containers/pages.hpp"
 
-#include <algorithm>
-
 namespace millrace::detail {
 
 constinit thread_local ArenaLists arena_lists;
@@ -11,6 +9,8 @@ constinit thread_local ArenaLists arena_lists;
 namespace {
 
 constexpr std::size_t kChunkBytes = std::size_t{16} << 20;
+// Most workers use a few pages. One that outgrows this has a large graph, and gains from huge ones.
+constexpr std::size_t kSmallPagedBytes = std::size_t{2} << 20;
 
 // Each chunk starts with a pointer to the one before it.
 class Chunks {
@@ -25,12 +25,13 @@ class Chunks {
     }
   }
 
-  void* carve(std::size_t bytes) {
-    const std::size_t alignment = std::min(bytes, kCacheLineBytes);
+  void* carve(std::size_t bytes, std::size_t alignment) {
     used_ = (used_ + alignment - 1) & ~(alignment - 1);
     if (newest_ == nullptr || used_ + bytes > kChunkBytes) {
       std::byte* chunk = reserve_pages(kChunkBytes);
-      ::madvise(chunk, kChunkBytes, MADV_NOHUGEPAGE);  // An idle worker uses a few pages of it.
+      const std::size_t small = newest_ == nullptr ? kSmallPagedBytes : 0;
+      ::madvise(chunk, small, MADV_NOHUGEPAGE);
+      ::madvise(chunk + small, kChunkBytes - small, MADV_HUGEPAGE);
       ::new (chunk) std::byte*(std::exchange(newest_, chunk));
       used_ = kCacheLineBytes;
     }
@@ -44,9 +45,9 @@ class Chunks {
 
 }  // namespace
 
-void* arena_carve(std::size_t bytes) {
+void* arena_carve(std::size_t bytes, std::size_t alignment) {
   thread_local Chunks chunks;
-  return chunks.carve(bytes);
+  return chunks.carve(bytes, alignment);
 }
 
 }  // namespace millrace::detail

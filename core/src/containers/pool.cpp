@@ -63,10 +63,12 @@ Pool::Pool(const Options& options) : options_(options) {
 
 Pool::~Pool() {
   for (const Shelf* shelf : {&home_, &overflow_}) {
-    for (const auto* spares : {&shelf->warm, &shelf->cold}) {
-      for ([[maybe_unused]] std::byte* data : *spares) {
-        ASAN_UNPOISON_MEMORY_REGION(data, kBufferBytes);
-      }
+    for (Block* block : shelf->warm) {
+      ASAN_UNPOISON_MEMORY_REGION(block->data, kBufferBytes);
+      detail::arena_delete(block);
+    }
+    for ([[maybe_unused]] std::byte* data : shelf->cold) {
+      ASAN_UNPOISON_MEMORY_REGION(data, kBufferBytes);
     }
   }
   for (std::byte* region : overflow_regions_) {
@@ -74,16 +76,19 @@ Pool::~Pool() {
   }
 }
 
-std::byte* Pool::take(Shelf& shelf) {
+inline Buffer Pool::take_warm(Shelf& shelf) {
+  Block* block = shelf.warm.back();
+  shelf.warm.pop_back();
+  shelf.fewest_warm = std::min(shelf.fewest_warm, shelf.warm.size());
+  stats_.spare_bytes -= kBufferBytes;
+  stats_.used_bytes += kBufferBytes;
+  ++stats_.recycled;
+  ASAN_UNPOISON_MEMORY_REGION(block->data, kBufferBytes);
+  return Buffer(block);
+}
+
+Buffer Pool::take_fresh(Shelf& shelf) {
   std::byte* data = nullptr;
-  if (!shelf.warm.empty()) [[likely]] {
-    data = shelf.warm.back();
-    shelf.warm.pop_back();
-    shelf.fewest_warm = std::min(shelf.fewest_warm, shelf.warm.size());
-    stats_.spare_bytes -= kBufferBytes;
-    ++stats_.recycled;
-    return data;
-  }
   if (!shelf.cold.empty()) {
     data = shelf.cold.back();
     shelf.cold.pop_back();
@@ -91,24 +96,36 @@ std::byte* Pool::take(Shelf& shelf) {
     data = shelf.untouched.data();
     shelf.untouched = shelf.untouched.subspan(kBufferBytes);
   } else {
-    return nullptr;
+    return {};
   }
   ++stats_.fresh;
-  return data;
-}
-
-Buffer Pool::acquire(std::size_t bytes) {
-  if (bytes > kBufferBytes) [[unlikely]] {
-    return acquire_large(bytes);
-  }
-  std::byte* data = take(home_);
-  while (data == nullptr && (data = take(overflow_)) == nullptr) {
-    overflow_regions_.push_back(detail::reserve_pages(kOverflowRegionBytes));
-    overflow_.untouched = {overflow_regions_.back(), kOverflowRegionBytes};
-  }
   stats_.used_bytes += kBufferBytes;
   ASAN_UNPOISON_MEMORY_REGION(data, kBufferBytes);
   return make_buffer(this, data, kBufferBytes, release_pooled);
+}
+
+Buffer Pool::acquire(std::size_t bytes) {
+  if (bytes > kBufferBytes || home_.warm.empty()) [[unlikely]] {
+    return acquire_elsewhere(bytes);
+  }
+  return take_warm(home_);
+}
+
+[[gnu::noinline]] Buffer Pool::acquire_elsewhere(std::size_t bytes) {
+  if (bytes > kBufferBytes) {
+    return acquire_large(bytes);
+  }
+  if (Buffer buffer = take_fresh(home_)) {
+    return buffer;
+  }
+  if (!overflow_.warm.empty()) {
+    return take_warm(overflow_);
+  }
+  if (overflow_.cold.empty() && overflow_.untouched.empty()) {
+    overflow_regions_.push_back(detail::reserve_pages(kOverflowRegionBytes));
+    overflow_.untouched = {overflow_regions_.back(), kOverflowRegionBytes};
+  }
+  return take_fresh(overflow_);
 }
 
 Buffer Pool::acquire_large(std::size_t bytes) {
@@ -137,9 +154,12 @@ void Pool::release_pooled(Block* block) noexcept {
   destroy_contents(*block);
   auto& pool = *static_cast<Pool*>(block->owner);
   Shelf& shelf = pool.in_home(block->data) ? pool.home_ : pool.overflow_;
-  shelf.warm.push_back(block->data);
+  shelf.warm.push_back(block);
+  block->size = 0;
+  block->references = 1;
+  block->handed_over = false;
+  block->destroy = nullptr;
   ASAN_POISON_MEMORY_REGION(block->data, kBufferBytes);  // Catches a view that was kept too long.
-  detail::arena_delete(block);
   pool.stats_.used_bytes -= kBufferBytes;
   pool.stats_.spare_bytes += kBufferBytes;
   if (pool.stats_.spare_bytes > pool.options_.spare_cap_bytes) [[unlikely]] {
@@ -161,8 +181,9 @@ void Pool::release_large(Block* block) noexcept {
 void Pool::cool(Shelf& shelf, std::size_t count) noexcept {
   const int advice = &shelf == &home_ && options_.home_is_shared ? MADV_REMOVE : MADV_DONTNEED;
   for (; count > 0; --count) {
-    ::madvise(shelf.warm.back(), kBufferBytes, advice);
-    shelf.cold.push_back(shelf.warm.back());
+    ::madvise(shelf.warm.back()->data, kBufferBytes, advice);
+    shelf.cold.push_back(shelf.warm.back()->data);
+    detail::arena_delete(shelf.warm.back());
     shelf.warm.pop_back();
     stats_.spare_bytes -= kBufferBytes;
   }

@@ -1,5 +1,4 @@
 // A dataflow at run time: its activations, its messages, and the trade in progress.
-#include <millrace/containers/flag_guard.hpp>
 #include <millrace/dataflow/worker.hpp>
 
 #include <fmt/core.h>
@@ -7,6 +6,10 @@
 
 namespace millrace::detail {
 namespace {
+
+Signal signal_of(const Header& header) {
+  return static_cast<Signal>(header.tag & ((1U << kSignalBits) - 1));
+}
 
 std::span<const Word> words_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const Word*>(bytes.data()), bytes.size() / sizeof(Word)};
@@ -36,26 +39,14 @@ bool same_operator(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-void Dataflow::enter(FunctionRef<void()> code) {
-  const FlagGuard guard(entered_);
+void Dataflow::fail_with_current_exception() {
   try {
-    code();
+    throw;
   } catch (const std::exception& error) {
     cancel(fmt::format("on worker {}: {}", fabric_->index(), error.what()));
-    throw;
   } catch (...) {
     cancel(fmt::format("an operator threw on worker {}", fabric_->index()));
-    throw;
   }
-}
-
-void Dataflow::flush_outputs() {
-  // Flushing one may fill another, further along the push path.
-  for (std::size_t i = 0; i < unflushed_.size(); ++i) {
-    unflushed_[i]->listed_ = false;
-    unflushed_[i]->flush();
-  }
-  unflushed_.clear();
 }
 
 bool Dataflow::schedule(Activations& activations) {
@@ -65,11 +56,11 @@ bool Dataflow::schedule(Activations& activations) {
   if (entered_) {
     fail("a worker cannot step or wait inside an operator: return, and ask for another activation");
   }
-  const FlagGuard guard(scheduled_);
+  run_assured_ = true;
   enter([&] {
     const auto prepare = [&] {
       // Peers may be waiting for this worker's news, so that goes first unless an operator runs.
-      if (!activations.empty() || (changes_.untouched() && unflushed_.empty())) {
+      if (!activations.empty() || (changes_.untouched() && first_unflushed_ == nullptr)) {
         propagate();
       }
       flush_outputs();
@@ -90,6 +81,7 @@ bool Dataflow::schedule(Activations& activations) {
     return false;
   }
   harvest();
+  run_assured_ = false;
   propagate();
   if (unfinished_operators_ == 0 && tracker_.empty() && changes_.untouched() && unverified_ == 0) {
     state_ = State::finished;
@@ -97,7 +89,7 @@ bool Dataflow::schedule(Activations& activations) {
   return running();
 }
 
-void Dataflow::harvest() {
+inline void Dataflow::harvest() {
   if (changes_.untouched() && uncounted_.empty()) {
     return;
   }
@@ -112,50 +104,57 @@ void Dataflow::harvest() {
   uncounted_.clear();
   if (const std::span<const Word> changes = changes_.harvest(); !changes.empty()) {
     broadcast(Signal::progress, std::as_bytes(changes));
-    ChangeBatch::apply(changes, tracker_);
+    tracker_.apply(changes);
   }
 }
 
 void Dataflow::propagate() {
   if (tracker_.stale()) {
-    tracker_.propagate([this](std::uint32_t watcher) { frontier_moved(watchers_[watcher]); });
+    tracker_.propagate([this](std::uint32_t watcher) { frontier_moved(watcher); });
     for (const Activator& watcher : doom_watchers_) {
       watcher.activate();
     }
   }
 }
 
-void Dataflow::frontier_moved(const Watcher& watcher) {
-  if (const Edge* edge = watcher.edge) {
-    if (edge->wake == Wake::always || edge->frontier().empty() ||
-        (edge->wake == Wake::while_holding && edge->consumer().holds_capability())) {
-      edge->consumer().activator.activate();
+void Dataflow::frontier_moved(std::uint32_t watcher) {
+  while ((watcher & kProbeBit) != 0) {
+    if (watcher == Tracker::kNoWatcher) {
+      return;
     }
-  } else {
-    ProbeState& probe = *watcher.probe;
-    ProbeState::Tap& moved = probe.taps[watcher.tap];
-    const TimeAntichain& now = tracker_.frontier(moved.location);
-    if (probe.domain->scalar && probe.taps.size() == 1 && !now.empty()) [[likely]] {
-      moved.frontier.set_scalar(now.words().data());
-      probe.frontier.set_scalar(now.words().data());
-    } else {
-      moved.frontier = now;
-      probe.frontier.clear();
-      for (const ProbeState::Tap& tap : probe.taps) {
-        tap.frontier.for_each(
-            *probe.domain, [&](const Word* time) { probe.frontier.insert(*probe.domain, time); });
-      }
-    }
-    if (observed()) [[unlikely]] {
-      announce_probe(moved.location);
-    }
+    const ProbeWatcher& own = probe_watchers_[watcher & ~kProbeBit];
+    probe_moved(own);
+    watcher = own.next;
+  }
+  const Edge& edge = *edges_[watcher];
+  if (edge.wake == Wake::always || edge.frontier().empty() ||
+      (edge.wake == Wake::while_holding && edge.consumer().holds_capability())) {
+    edge.consumer().activator.activate();
   }
 }
 
-void Dataflow::send(std::size_t to, Signal signal, std::uint32_t edge, std::span<const Word> note,
-                    Buffer body) {
-  fabric_->send(to, {channel_, edge << kSignalBits | static_cast<std::uint32_t>(signal)},
-                std::as_bytes(note), std::move(body));
+inline void Dataflow::probe_moved(const ProbeWatcher& watcher) {
+  ProbeState& probe = *watcher.probe;
+  ProbeState::Tap& moved = probe.taps[watcher.tap];
+  const TimeAntichain& now = tracker_.frontier(moved.location);
+  if (probe.domain->scalar) [[likely]] {
+    moved.frontier.set(now.earliest());
+    Earliest all;
+    for (const ProbeState::Tap& tap : probe.taps) {
+      all.meet(tap.frontier.earliest());
+    }
+    probe.frontier.set(all);
+  } else {
+    moved.frontier = now;
+    probe.frontier.clear();
+    for (const ProbeState::Tap& tap : probe.taps) {
+      tap.frontier.for_each(*probe.domain,
+                            [&](const Word* time) { probe.frontier.insert(*probe.domain, time); });
+    }
+  }
+  if (observed()) [[unlikely]] {
+    announce_probe(moved.location);
+  }
 }
 
 void Dataflow::broadcast(Signal signal, std::span<const std::byte> body) {
@@ -169,11 +168,25 @@ void Dataflow::poll() {
 }
 
 void Dataflow::receive(const Header& header, Message& message, bool may_run) {
+  const Signal signal = signal_of(header);
+  if (running() && (unverified_ == 0 || verified_[header.source])) [[likely]] {
+    if (signal == Signal::progress) {
+      tracker_.apply(words_of(message.body()));
+      return request_run();
+    }
+    if (signal == Signal::data) {
+      return edges_[header.tag >> kSignalBits]->on_data(header, message, may_run && !entered_);
+    }
+  }
+  receive_rare(header, message, may_run);
+}
+
+void Dataflow::receive_rare(const Header& header, Message& message, bool may_run) {
   if (!running()) {
     return;
   }
-  const auto signal = static_cast<Signal>(header.tag & ((1U << kSignalBits) - 1));
-  if (signal < Signal::hello && !verified_[header.source]) [[unlikely]] {
+  const Signal signal = signal_of(header);
+  if (signal < Signal::hello && !verified_[header.source]) {
     auto found = std::ranges::find(early_, header.source, &decltype(early_)::value_type::first);
     auto& waiting = found != early_.end() ? *found : early_.emplace_back();
     waiting.first = header.source;
@@ -182,12 +195,10 @@ void Dataflow::receive(const Header& header, Message& message, bool may_run) {
   }
   switch (signal) {
     case Signal::data:
-      return edges_[header.tag >> kSignalBits]->on_data(header, message, may_run && !entered_);
+    case Signal::progress:
+      return;  // `receive` has taken them.
     case Signal::credit:
       return edges_[header.tag >> kSignalBits]->on_credit(words_of(message.note())[0]);
-    case Signal::progress:
-      ChangeBatch::apply(words_of(message.body()), tracker_);
-      return request_run();
     case Signal::hello:
       return on_hello(header, message, may_run);
     case Signal::graph:

@@ -34,22 +34,11 @@ void Dataflow::start() {
   worker_->dataflows_.push_back(this);
 }
 
-NodeId Dataflow::add_node(Name name, std::uint32_t scope) {
-  graph.nodes.push_back({std::move(name), scope});
-  return static_cast<NodeId>(graph.nodes.size() - 1);
-}
-
 Location Dataflow::add_location(const TimeDomain& domain, std::uint32_t depth, NodeId node) {
-  changes_.add_location(domain);
+  const Location location = tracker_.add_location(domain, depth);
+  changes_.add_location(location, domain);
   node_of_.push_back(node);
-  return tracker_.add_location(domain, depth);
-}
-
-void Dataflow::add_path(Location from, Location to, std::unique_ptr<TimeMap> map) {
-  tracker_.add_edge(from, to, map.get());
-  if (map) {
-    maps_.push_back(std::move(map));
-  }
+  return location;
 }
 
 Operator& Dataflow::add_operator(NodeId node) {
@@ -62,11 +51,10 @@ Edge& Dataflow::add_edge(Operator& consumer, Location location) {
   if (edges_.size() >> (32 - kSignalBits) != 0) {
     fail("a dataflow can have at most 2^29 queues");
   }
-  Edge& edge = *edges_.emplace_back(
-      std::make_unique<Edge>(*this, consumer, static_cast<std::uint32_t>(edges_.size()), location));
+  const auto id = static_cast<std::uint32_t>(edges_.size());
+  Edge& edge = *edges_.emplace_back(std::make_unique<Edge>(*this, consumer, id, location));
   consumer.inputs.push_back(&edge);
-  tracker_.watch(location, static_cast<std::uint32_t>(watchers_.size()));
-  watchers_.push_back({&edge});
+  tracker_.watch(location, id);
   worker_->count_edges(1);
   return edge;
 }
@@ -83,13 +71,14 @@ void Dataflow::add_probe(const std::shared_ptr<ProbeState>& probe, Location loca
   probe->domain->write_minimum(minimum.data());
   tap.frontier.insert(*probe->domain, minimum.data());
   probe->frontier = tap.frontier;
-  tracker_.watch(location, static_cast<std::uint32_t>(watchers_.size()));
-  watchers_.push_back({nullptr, probe, static_cast<std::size_t>(&tap - probe->taps.data())});
+  const auto watcher = kProbeBit | static_cast<std::uint32_t>(probe_watchers_.size());
+  probe_watchers_.push_back({probe, static_cast<std::size_t>(&tap - probe->taps.data()),
+                             tracker_.watch(location, watcher)});
 }
 
 // A back edge over its credit closes the loop's entries, never its body, so waits form no cycle.
 void Dataflow::wire_back_edges() {
-  std::vector<std::pair<Edge*, std::vector<Operator*>>> entries;
+  std::vector<std::pair<Edge*, SmallVec<Operator*>>> entries;
   for (const auto& back : edges_) {
     if (!back->back_edge) {
       continue;
@@ -101,7 +90,7 @@ void Dataflow::wire_back_edges() {
     const auto inside = [&](Location location) {
       return tracker_.in_one_loop(location, back->location());
     };
-    auto& found = entries.emplace_back(back.get(), std::vector<Operator*>()).second;
+    auto& found = entries.emplace_back(back.get(), SmallVec<Operator*>()).second;
     for (const auto& edge : edges_) {
       if (inside(edge->location())) {
         std::ranges::copy_if(edge->throttled, std::back_inserter(found), [&](Operator* producer) {
@@ -136,6 +125,9 @@ void Dataflow::seal() {
                     fmt::join(labels, ", ")));
   }
   wire_back_edges();
+  for (const auto& edge : edges_) {
+    edge->seal(tracker_.frontier(edge->location()));
+  }
 
   std::array<Word, kMaxTimeWords> minimum{};
   for (const Location location : std::exchange(initial_, {})) {
@@ -146,9 +138,10 @@ void Dataflow::seal() {
   state_ = State::running;
   announce_start();
   propagate();
-  for (const Watcher& watcher : watchers_) {
-    frontier_moved(watcher);  // Also those that nothing can ever reach.
+  for (std::uint32_t i = 0; i < probe_watchers_.size(); ++i) {
+    frontier_moved(kProbeBit | i);  // Also those that nothing can ever reach.
   }
+  run_assured_ = true;
   activator_.activate();
 
   fingerprint_ = graph.fingerprint();
@@ -209,8 +202,9 @@ void Dataflow::tear_down() {
   const auto release = [](auto&... members) {
     (std::exchange(members, std::remove_reference_t<decltype(members)>()), ...);
   };
-  release(unflushed_, uncounted_, watchers_, operators_, edges_, early_, inquiry_, tracker_,
-          changes_, maps_, node_of_, graph.nodes, doom_watchers_, activator_);
+  release(first_unflushed_, uncounted_, probe_watchers_, operators_, edges_, early_, inquiry_,
+          tracker_, changes_, node_of_, doom_watchers_, activator_);
+  graph.drop_nodes();
 }
 
 void Dataflow::throw_if_stopped(bool unexpected) const {

@@ -66,11 +66,11 @@ std::optional<Hold::Kind> Dataflow::held_here(Location location, const Word* tim
     }
   }
   for (const Edge* input : holder.inputs) {
-    input->queue().for_each([&](const Queued& item) {
-      if (input->location() == location && is_time(item.time.data())) {
+    for (const Queued* item = input->oldest(); item != nullptr; item = item->next) {
+      if (input->location() == location && is_time(item->time.data())) {
         kind = Hold::Kind::messages;
       }
-    });
+    }
   }
   return kind && holder.blocked() ? Hold::Kind::backpressure : kind;
 }

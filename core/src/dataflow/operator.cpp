@@ -1,35 +1,14 @@
 #include <millrace/dataflow/ports.hpp>
 
 #include <fmt/core.h>
-#include <algorithm>
 
 namespace millrace::detail {
 namespace {
 
 // How often one activation looks for batches that arrived while it ran.
-constexpr std::uint32_t kPollsPerActivation = 4;
+constexpr std::uint8_t kPollsPerActivation = 4;
 
 }  // namespace
-
-Tee::~Tee() = default;
-
-void Tee::push_to_all(const Word* time, const RawBatch& batch) const {
-  // With one more reference, no reader takes the batch for its own and moves records out of it.
-  if (batch.block != nullptr) {
-    ++batch.block->references;
-  }
-  const Buffer shared(batch.block);
-  for (const auto& reader : readers_) {
-    reader->push(time, batch);
-  }
-}
-
-Buffer Tee::acquire(BufferSource& pool, std::size_t bytes) const {
-  if (Buffer lent = lend(bytes)) [[unlikely]] {
-    return lent;
-  }
-  return pool.acquire(bytes);
-}
 
 OutputBase::~OutputBase() {
   while (first_ != nullptr) {
@@ -37,17 +16,17 @@ OutputBase::~OutputBase() {
   }
 }
 
-void OutputBase::update(const Word* time, std::int64_t delta) {
+void OutputBase::move(const Word* from, const Word* to) {
+  owner_->dataflow.update(location_, from, -1);
+  owner_->dataflow.update(location_, to, 1);
+}
+
+void OutputBase::update(const Word* time, std::int32_t delta) {
   owner_->dataflow.update(location_, time, delta);
   // It may have been the last thing that kept the operator alive.
   if (first_ == nullptr && owner_->activation % 2 == 0) {
     owner_->activator.activate();
   }
-}
-
-bool Operator::holds_capability() const {
-  return std::any_of(outputs.begin(), outputs.end(),
-                     [](const auto& output) { return output->capabilities() != nullptr; });
 }
 
 std::string Operator::label() const { return dataflow.graph.nodes[node].label(); }
@@ -83,8 +62,10 @@ bool Operator::run() {
 void Operator::dismantle() {
   logic.reset();
   relay = nullptr;
+  for (const OutputBase* output : outputs) {
+    delete output;
+  }
   outputs.clear();
-  input_ports.clear();
 }
 
 void fail_port(const Operator& owner, std::string_view problem) {

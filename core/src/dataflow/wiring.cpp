@@ -9,17 +9,11 @@ namespace {
 // Each inlined operator is a stack frame of the push, and of the graph's destruction.
 constexpr std::uint32_t kMaxInlineDepth = 128;
 
-class ToOwnQueue final : public Receiver {
- public:
-  ToOwnQueue(Edge& edge, std::size_t self) : edge_(&edge), self_(self) {}
-  void push(const Word* time, const RawBatch& batch) override {
-    edge_->send(self_, time, edge_->keep(batch));
-  }
-
- private:
-  Edge* edge_;
-  std::size_t self_;
-};
+template <class... Args>
+StreamRef make_stream(Args&&... args) {
+  return std::allocate_shared<StreamCore>(ArenaAllocator<StreamCore>(),
+                                          std::forward<Args>(args)...);
+}
 
 void push_mapped(const TimeMap* map, const Tee& readers, const Word* time, const RawBatch& batch) {
   if (map == nullptr) {
@@ -65,12 +59,12 @@ std::string_view type_of(const StreamCore& stream) {
 
 StreamRef after(const StreamCore& input, Name name, std::string_view type, Tee& readers) {
   Dataflow& flow = input.scope.building();
-  auto output = std::make_shared<StreamCore>(input);
-  output->node = flow.add_node(std::move(name), input.scope.id);
+  auto output = make_stream(input);
+  output->node = flow.graph.add_node(std::move(name), input.scope.id);
   output->readers = &readers;
   ++output->inline_depth;
-  flow.graph.nodes[output->node].inputs = {input.node};
-  flow.graph.nodes[output->node].output_types = {type};
+  flow.graph.nodes[output->node].inputs.push_back(input.node);
+  flow.graph.nodes[output->node].output_types.push_back(type);
   return output;
 }
 
@@ -147,22 +141,21 @@ StreamRef concatenate(const ScopeCore& scope, std::span<const StreamRef> inputs,
   }
   Dataflow& flow = scope.building();
   const auto reader = std::make_shared<PassOn>(nullptr);
-  auto output = std::make_shared<StreamCore>(scope, flow.add_node(std::move(name), scope.id));
+  auto output = make_stream(scope, flow.graph.add_node(std::move(name), scope.id));
   output->location = scope.add_location(output->node);
   output->readers = &reader->readers;
-  flow.graph.nodes[output->node].output_types = {type};
+  flow.graph.nodes[output->node].output_types.push_back(type);
   for (const StreamRef& given : inputs) {
     const StreamRef input = with_room_inline(given);
     input->readers_in(scope).add(reader);
     flow.add_path(input->location, output->location);
     flow.graph.nodes[output->node].inputs.push_back(input->node);
     output->inline_depth = std::max(output->inline_depth, input->inline_depth + 1);
-    output->producers.insert(output->producers.end(), input->producers.begin(),
-                             input->producers.end());
+    std::ranges::copy(input->producers, std::back_inserter(output->producers));
   }
   auto& producers = output->producers;
   std::ranges::sort(producers, {}, &Operator::node);
-  producers.erase(std::unique(producers.begin(), producers.end()), producers.end());
+  producers.resize(producers.size() - std::ranges::unique(producers).size());
   return output;
 }
 
@@ -190,7 +183,7 @@ StreamRef cross_scope(const StreamRef& input, const ScopeCore& target, bool ente
 
 Operator& add_operator(const ScopeCore& scope, Name name) {
   Dataflow& flow = scope.building();
-  return flow.add_operator(flow.add_node(std::move(name), scope.id));
+  return flow.add_operator(flow.graph.add_node(std::move(name), scope.id));
 }
 
 Edge& add_input(const ScopeCore& scope, Operator& consumer) {
@@ -201,8 +194,6 @@ void feed(const ScopeCore& scope, Edge& edge, const StreamRef& input,
           std::shared_ptr<Receiver> router) {
   if (router) {
     edge.accept_remote();
-  } else {
-    router = std::make_shared<ToOwnQueue>(edge, scope.building().fabric().index());
   }
   feed_through(scope, edge, input, std::move(router));
 }
@@ -210,7 +201,11 @@ void feed(const ScopeCore& scope, Edge& edge, const StreamRef& input,
 void feed_through(const ScopeCore& scope, Edge& edge, const StreamRef& input,
                   std::shared_ptr<Receiver> receiver) {
   Dataflow& flow = scope.building();
-  input->readers_in(scope).add(std::move(receiver));
+  if (Tee& readers = input->readers_in(scope); receiver) {
+    readers.add(std::move(receiver));
+  } else {
+    readers.add(edge);
+  }
   flow.add_path(input->location, edge.location());
   flow.graph.nodes[edge.consumer().node].inputs.push_back(input->node);
   edge.throttled = input->producers;
@@ -221,8 +216,9 @@ StreamRef add_output(const ScopeCore& scope, std::unique_ptr<OutputBase> output,
   Operator& owner = output->owner();
   owner.location = output->location();
   scope.building().graph.nodes[owner.node].output_types.push_back(type);
-  Tee& readers = owner.outputs.emplace_back(std::move(output))->readers;
-  return std::make_shared<StreamCore>(scope, owner.node, owner.location, std::vector{&owner},
+  owner.outputs.push_back(output.get());
+  Tee& readers = output.release()->readers;
+  return make_stream(scope, owner.node, owner.location, SmallVec(&owner),
                                       &readers);
 }
 
@@ -241,9 +237,9 @@ Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
   } else {
     relay.relay = &readers;
   }
-  scope.flow->graph.nodes[relay.node].output_types = {type};
-  return {&edge, std::make_shared<StreamCore>(scope, relay.node, relay.location,
-                                              std::vector{&relay}, &readers)};
+  scope.flow->graph.nodes[relay.node].output_types.push_back(type);
+  return {&edge, make_stream(scope, relay.node, relay.location,
+                                              SmallVec(&relay), &readers)};
 }
 
 }  // namespace millrace::detail

@@ -86,27 +86,16 @@ void Fabric::close_channel(std::uint32_t channel) {
 
 void Fabric::drop_held_messages() { *inboxes_ = {.next_channel = inboxes_->next_channel}; }
 
-void Fabric::send(std::size_t to, Header header, std::span<const std::byte> note, Buffer body) {
-  if (to >= peers_) [[unlikely]] {
+void Fabric::send_within(std::size_t to, const Header& header, std::span<const std::byte> note,
+                         Buffer body) {
+  if (to >= peers_) {
     detail::fail(fmt::format("cannot send to worker {}: there are {}", to, peers_));
   }
-  if (note.size() > kMaxNoteBytes || note.size() % 8 != 0) [[unlikely]] {
+  if (note.size() > kMaxNoteBytes || note.size() % 8 != 0) {
     detail::fail(fmt::format("a note has {} bytes; it must be a multiple of 8 and at most {}",
                              note.size(), kMaxNoteBytes));
   }
-  header.source = static_cast<std::uint32_t>(index_);
-  if (to == index_) {
-    inboxes_->hold_unseen({header, pool_->copy(note), std::move(body)});
-  } else {
-    transmit(to, header, note, std::move(body));
-  }
-}
-
-void Fabric::broadcast(Header header, std::span<const std::byte> body) {
-  if (peers_ > 1) {
-    header.source = static_cast<std::uint32_t>(index_);
-    transmit_to_all(header, body);
-  }
+  inboxes_->hold_unseen({header, pool_->copy(note), std::move(body)});
 }
 
 void Fabric::transmit_to_all(const Header& header, std::span<const std::byte> body) {
@@ -123,6 +112,10 @@ std::size_t Fabric::receive(ReceiveAction action) {
     return 0;
   }
   const detail::FlagGuard guard(receiving_);
+  return inboxes_->unseen_count == 0 ? poll(action) : receive_held_first(action);
+}
+
+[[gnu::noinline]] std::size_t Fabric::receive_held_first(ReceiveAction action) {
   // Held messages are older than any in the transport, and what actions add is sent in-thread.
   std::size_t count = 0;
   for (const std::size_t held = inboxes_->unseen_count; count < held;) {
@@ -136,7 +129,7 @@ std::size_t Fabric::receive(ReceiveAction action) {
       inbox->listed = false;
     }
   }
-  if (inboxes_->unseen_count == 0) [[likely]] {
+  if (inboxes_->unseen_count == 0) {
     return count + poll(action);
   }
   poll([this](const Header& header, Message& message) {

@@ -83,13 +83,8 @@ void InputCore::ship(const Word* time, const RawBatch& batch) {
     });
     return;
   }
-  if (batch.block != nullptr) {
-    ++batch.block->references;
-  }
-  Buffer kept = batch.block != nullptr ? Buffer(batch.block)
-                                       : flow_->fabric().pool().copy({batch.data, batch.bytes});
   const std::size_t words = flow_->tracker().domain(output_->location()).words;
-  stash_.push({{std::move(kept), batch.count}, {time, time + words}});
+  stash_.push({keep(batch, flow_->fabric().pool()), {time, time + words}});
   output_->update(time, 1);
   output_->owner().activator.activate();
 }

@@ -12,141 +12,221 @@ inline void Tracker::mark_stale(std::uint32_t component) {
   last_stale_word_ = std::max(last_stale_word_, word);
 }
 
-void Tracker::update(Location location, const Word* time, std::int64_t delta) {
+[[gnu::always_inline]] inline void Tracker::update_scalar(Node& node, Word time,
+                                                          std::int64_t delta) {
+  const bool was_empty = node.counts.empty();
+  const std::int64_t before = node.counts.update_scalar(time, delta);
+  occupied_ += std::size_t{was_empty} - std::size_t{node.counts.empty()};
+  // A later time matters only once the frontier moves for another reason.
+  if ((before > 0) != (before + delta > 0) && time <= node.frontier.earliest().time) {
+    mark_stale(node.component);
+  }
+}
+
+void Tracker::update_general(Location location, const Word* time, std::int64_t delta) {
   Node& node = nodes_[location];
   const TimeDomain& domain = *node.domain;
-  occupied_ -= node.counts.empty() ? 0 : 1;
+  const bool was_empty = node.counts.empty();
   const std::int64_t before = node.counts.update(domain, time, delta);
-  occupied_ += node.counts.empty() ? 0 : 1;
+  occupied_ += std::size_t{was_empty} - std::size_t{node.counts.empty()};
   const bool present = before + delta > 0;
   if ((before > 0) == present) {
     return;
   }
-  if (!domain.total && !node.own_stale) {
-    if (!(present ? node.own.insert(domain, time) : node.own.contains(domain, time))) {
+  if (!domain.total && !own_[location].stale) {
+    Own& own = own_[location];
+    if (!(present ? own.times.insert(domain, time) : own.times.contains(domain, time))) {
       return;
     }
-    node.own_stale = !present;
+    own.stale = !present;
   }
   mark_stale(node.component);
 }
 
-// Starts `into` with the node's own earliest times.
-inline void Tracker::seed(Node& node, TimeAntichain& into) {
+void Tracker::update(Location location, const Word* time, std::int64_t delta) {
+  if (Node& node = nodes_[location]; node.domain->scalar) {
+    update_scalar(node, *time, delta);
+  } else {
+    update_general(location, time, delta);
+  }
+}
+
+void Tracker::apply(std::span<const Word> changes) {
+  const Word* const end = changes.data() + changes.size();
+  for (const Word* change = changes.data(); change < end;) {
+    const auto location = static_cast<Location>(change[0]);
+    const std::int64_t delta = static_cast<std::int64_t>(change[0]) >> 32;
+    if (Node& node = nodes_[location]; node.domain->scalar) [[likely]] {
+      update_scalar(node, change[1], delta);
+      change += 2;
+    } else {
+      update_general(location, change + 1, delta);
+      change += 1 + node.domain->words;
+    }
+  }
+}
+
+[[gnu::always_inline]] inline void Tracker::announce(const Node& node, Changed changed) {
+  for (const Link& link : after(node)) {
+    if (const std::uint32_t next = nodes_[link.other].component; next != node.component) {
+      mark_stale(next);
+    }
+  }
+  if (node.watcher != kNoWatcher) {
+    changed(node.watcher);
+  }
+}
+
+inline Earliest Tracker::across(const Link& link, Earliest from) const {
+  if (link.map == 0 || !from.exists) {
+    return from;
+  }
+  Word mapped = 0;
+  return maps_[link.map - 1]->bound(&from.time, &mapped) ? Earliest{mapped, true} : Earliest();
+}
+
+void Tracker::recompute_scalar_loop(std::span<const Member> members, Changed changed) {
+  Node* const nodes = nodes_.data();
+  const std::uint32_t component = nodes[members[0].location].component;
+  Earliest* earlier = earlier_.data();
+  for (const Member& member : members) {
+    Node& node = nodes[member.location];
+    Earliest own = node.counts.earliest();
+    for (const Link& link : before(node)) {
+      if (const Node& from = nodes[link.other]; from.component != component) {
+        own.meet(across(link, from.frontier.earliest()));
+      }
+    }
+    *earlier++ = node.frontier.earliest();
+    node.frontier.set(own);
+    grew_[member.location] = own.exists ? 1 : 0;
+  }
+  std::uint8_t* const grew = grew_.data();
+  for (bool again = true; std::exchange(again, false);) {
+    for (const Member& member : members) {
+      if (std::exchange(grew[member.location], 0) == 0) {
+        continue;
+      }
+      const Node& node = nodes[member.location];
+      for (const Link& link : after(node)) {
+        if (Node& next = nodes[link.other]; next.component == component) {
+          Earliest both = next.frontier.earliest();
+          both.meet(across(link, node.frontier.earliest()));
+          if (next.frontier.set(both)) {
+            grew[link.other] = 1;
+            again |= link.other < member.location;
+          }
+        }
+      }
+    }
+  }
+  earlier = earlier_.data();
+  for (const Member& member : members) {
+    if (const Node& node = nodes[member.location]; node.frontier.earliest() != *earlier++) {
+      announce(node, changed);
+    }
+  }
+}
+
+// Starts the node's frontier with its own earliest times.
+inline void Tracker::seed(Location location) {
+  Node& node = nodes_[location];
   const TimeDomain& domain = *node.domain;
-  into.clear();
   if (domain.total) {
+    node.frontier.clear();
     node.counts.for_each(domain, [&](const Word* time, std::int64_t count) {
-      return count <= 0 || !into.insert(domain, time);
+      return count <= 0 || !node.frontier.insert(domain, time);
     });
     return;
   }
-  if (std::exchange(node.own_stale, false)) {
-    node.own.clear();
+  Own& own = own_[location];
+  if (std::exchange(own.stale, false)) {
+    own.times.clear();
     node.counts.for_each(domain, [&](const Word* time, std::int64_t count) {
       if (count > 0) {
-        node.own.insert(domain, time);
+        own.times.insert(domain, time);
       }
       return true;
     });
   }
-  into = node.own;
+  node.frontier = own.times;
 }
 
-inline bool Tracker::carry(const Node& from, const TimeMap* map, const Node& to,
-                           TimeAntichain& into) {
+inline bool Tracker::carry(const Node& from, const Link& link, Node& to) const {
+  const TimeMap* map = map_of(link);
   bool grew = false;
   from.frontier.for_each(*from.domain, [&](const Word* time) {
     if (map == nullptr) {
-      grew |= into.insert(*to.domain, time);
+      grew |= to.frontier.insert(*to.domain, time);
     } else if (std::array<Word, kMaxTimeWords> mapped; map->bound(time, mapped.data())) {
-      grew |= into.insert(*to.domain, mapped.data());
+      grew |= to.frontier.insert(*to.domain, mapped.data());
     }
   });
   return grew;
 }
 
-void Tracker::solve_loop(std::span<const Location> members) {
+void Tracker::solve_loop(std::span<const Member> members) {
+  for (const Member& member : members) {
+    grew_[member.location] = nodes_[member.location].frontier.empty() ? 0 : 1;
+  }
   for (bool again = true; std::exchange(again, false);) {
-    for (const Location member : members) {
-      Node& node = nodes_[member];
-      if (!std::exchange(node.grew, false)) {
+    for (const Member& member : members) {
+      if (std::exchange(grew_[member.location], 0) == 0) {
         continue;
       }
-      for (const Link& link : node.after) {
-        Node& next = nodes_[link.other];
-        if (next.component == node.component && carry(node, link.map, next, next.frontier)) {
-          next.grew = true;
-          again |= link.other < member;
+      const Node& node = nodes_[member.location];
+      for (const Link& link : after(node)) {
+        if (Node& next = nodes_[link.other];
+            next.component == node.component && carry(node, link, next)) {
+          grew_[link.other] = 1;
+          again |= link.other < member.location;
         }
       }
     }
   }
 }
 
-inline void Tracker::announce(const Node& node, FunctionRef<void(std::uint32_t)> changed) {
-  for (const Link& link : node.after) {
-    if (nodes_[link.other].component != node.component) {
-      mark_stale(nodes_[link.other].component);
-    }
-  }
-  for (const std::uint32_t watcher : node.watchers) {
-    changed(watcher);
-  }
-}
-
-inline bool Tracker::recompute_plain(Node& node) {
-  const Word* earliest = nullptr;
-  node.counts.for_each(*node.domain, [&](const Word* time, std::int64_t count) {
-    earliest = count > 0 ? time : nullptr;
-    return count <= 0;
-  });
-  for (const Link& link : node.before) {
-    const std::span<const Word> other = nodes_[link.other].frontier.words();
-    if (!other.empty() && (earliest == nullptr || other[0] < *earliest)) {
-      earliest = other.data();
-    }
-  }
-  return node.frontier.set_scalar(earliest);
-}
-
-void Tracker::recompute(std::span<const Location> members,
-                        FunctionRef<void(std::uint32_t)> changed) {
-  const std::uint32_t component = nodes_[members[0]].component;
+void Tracker::recompute(std::span<const Member> members, Changed changed) {
   for (std::size_t i = 0; i < members.size(); ++i) {
-    Node& node = nodes_[members[i]];
-    node.frontier.swap(previous_[i]);
-    seed(node, node.frontier);
-    for (const Link& link : node.before) {
-      if (nodes_[link.other].component != component) {
-        carry(nodes_[link.other], link.map, node, node.frontier);
+    Node& node = nodes_[members[i].location];
+    previous_[i].assign(node.frontier.words());
+    seed(members[i].location);
+    for (const Link& link : before(node)) {
+      if (nodes_[link.other].component != node.component) {
+        carry(nodes_[link.other], link, node);
       }
     }
-    node.grew = !node.frontier.empty();
   }
   if (members.size() > 1) {
     solve_loop(members);
   }
   for (std::size_t i = 0; i < members.size(); ++i) {
-    const Node& node = nodes_[members[i]];
-    if (!node.frontier.same_as(*node.domain, previous_[i])) {
+    if (const Node& node = nodes_[members[i].location];
+        !node.frontier.same_as(*node.domain, previous_[i])) {
       announce(node, changed);
     }
   }
 }
 
-void Tracker::propagate(FunctionRef<void(std::uint32_t)> changed) {
+void Tracker::propagate(Changed changed) {
   for (std::size_t word = first_stale_word_; word <= last_stale_word_; ++word) {
     while (stale_[word] != 0) {
-      const std::size_t component =
-          word * 64 + static_cast<std::size_t>(std::countr_zero(stale_[word]));
+      const Member& first =
+          order_[word * 64 + static_cast<std::size_t>(std::countr_zero(stale_[word]))];
       stale_[word] &= stale_[word] - 1;
-      const std::size_t first = component == 0 ? 0 : component_ends_[component - 1];
-      const auto members = std::span(order_).subspan(first, component_ends_[component] - first);
-      if (Node& node = nodes_[members[0]]; !node.plain) {
-        recompute(members, changed);
-      } else if (recompute_plain(node)) {
-        announce(node, changed);
+      if (first.shape == Shape::plain) [[likely]] {
+        Node& node = nodes_[first.location];
+        Earliest now = node.counts.earliest();
+        for (const Link& link : before(node)) {
+          now.meet(nodes_[link.other].frontier.earliest());
+        }
+        if (node.frontier.set(now)) {
+          announce(node, changed);
+        }
+      } else if (first.shape == Shape::scalar_loop) {
+        recompute_scalar_loop({&first, first.count}, changed);
+      } else {
+        recompute({&first, first.count}, changed);
       }
     }
   }

@@ -1,4 +1,5 @@
 // The tracker's graph: building it, ordering it, and walking it backwards.
+#include <millrace/error.hpp>
 #include <millrace/progress/tracker.hpp>
 
 #include <algorithm>
@@ -7,97 +8,156 @@
 namespace millrace::detail {
 
 Location Tracker::add_location(const TimeDomain& domain, std::uint32_t depth) {
-  nodes_.push_back({&domain, depth});
-  return static_cast<Location>(nodes_.size() - 1);
+  if (size_ >> 30 != 0) {
+    fail("a dataflow can have at most 2^30 ports");
+  }
+  nodes_.push_back({&domain});
+  depths_.push_back(depth);
+  if (!domain.total) {
+    own_.resize(nodes_.size());
+  }
+  return static_cast<Location>(size_++);
 }
 
-void Tracker::add_edge(Location from, Location to, const TimeMap* map) {
-  nodes_[from].after.push_back({to, map});
-  nodes_[to].before.push_back({from, map});
+void Tracker::add_edge(Location from, Location to, std::unique_ptr<TimeMap> map) {
+  std::uint32_t number = 0;
+  if (map) {
+    maps_.push_back(std::move(map));
+    number = static_cast<std::uint32_t>(maps_.size());
+  }
+  paths_.push_back({from, {to, number}});
 }
 
-void Tracker::watch(Location location, std::uint32_t watcher) {
-  nodes_[location].watchers.push_back(watcher);
+void Tracker::index_links() {
+  nodes_.push_back({nullptr});
+  for (const Path& path : paths_) {
+    ++nodes_[path.from].after;
+    ++nodes_[path.to.other].before;
+  }
+  for (std::size_t i = 1; i < nodes_.size(); ++i) {
+    nodes_[i].after += nodes_[i - 1].after;
+    nodes_[i].before += nodes_[i - 1].before;
+  }
+  before_.resize(paths_.size());
+  after_.resize(paths_.size());
+  for (auto path = paths_.rbegin(); path != paths_.rend(); ++path) {
+    after_[--nodes_[path->from].after] = path->to;
+    before_[--nodes_[path->to.other].before] = {path->from, path->to.map};
+  }
 }
 
 // Kosaraju's algorithm, without recursion: a chain may be as long as memory allows.
-std::vector<std::vector<Location>> Tracker::components(
-    FunctionRef<bool(Location, const Link&)> keep) const {
-  std::vector<Location> finished;
-  std::vector<bool> seen(nodes_.size());
-  std::vector<std::pair<Location, std::size_t>> path;
-  for (auto root = static_cast<Location>(nodes_.size()); root-- > 0;) {
-    if (!seen[root]) {
-      seen[root] = true;
+Vec<Tracker::Member> Tracker::components(FunctionRef<bool(Location, const Link&)> keep) const {
+  Vec<Location> finished;
+  finished.reserve(size_);
+  Vec<std::uint8_t> seen(size_);
+  Vec<std::pair<Location, std::uint32_t>> path;
+  for (auto root = static_cast<Location>(size_); root-- > 0;) {
+    if (std::exchange(seen[root], 1) == 0) {
       path.emplace_back(root, 0);
     }
     while (!path.empty()) {
       auto& [at, next] = path.back();
-      if (next == nodes_[at].after.size()) {
+      if (const auto links = after(nodes_[at]); next == links.size()) {
         finished.push_back(at);
         path.pop_back();
-      } else if (const Link& link = nodes_[at].after[next++]; keep(at, link) && !seen[link.other]) {
-        seen[link.other] = true;
+      } else if (const Link& link = links[next++]; seen[link.other] == 0 && keep(at, link)) {
+        seen[link.other] = 1;
         path.emplace_back(link.other, 0);
       }
     }
   }
-  std::vector<std::vector<Location>> found;
+  Vec<Member> found;
+  found.reserve(size_);
   for (auto root = finished.rbegin(); root != finished.rend(); ++root) {
-    if (!seen[*root]) {
+    if (std::exchange(seen[*root], 0) == 0) {
       continue;
     }
-    seen[*root] = false;
-    auto& members = found.emplace_back(1, *root);
-    for (std::size_t i = 0; i < members.size(); ++i) {
-      for (const Link& link : nodes_[members[i]].before) {
-        if (seen[link.other] && keep(link.other, {members[i], link.map})) {
-          seen[link.other] = false;
-          members.push_back(link.other);
+    const std::size_t first = found.size();
+    found.push_back({*root});
+    for (std::size_t i = first; i < found.size(); ++i) {
+      const Location member = found[i].location;
+      for (const Link& link : before(nodes_[member])) {
+        if (seen[link.other] != 0 && keep(link.other, {member, link.map})) {
+          seen[link.other] = 0;
+          found.push_back({link.other});
         }
       }
     }
-    std::sort(members.begin(), members.end());
+    const auto members = std::span(found).subspan(first);
+    if (members.size() > 1) {
+      std::ranges::sort(members, {}, &Member::location);
+    }
+    members[0].count = members.size() & ((1U << 30) - 1);
   }
   return found;
 }
 
+Tracker::Shape Tracker::shape_of(std::span<const Member> members) const {
+  bool mapped = false;
+  for (const Member& member : members) {
+    const Node& node = nodes_[member.location];
+    if (!node.domain->scalar) {
+      return Shape::general;
+    }
+    for (const Link& link : before(node)) {
+      if (!nodes_[link.other].domain->scalar) {
+        return Shape::general;
+      }
+      mapped |= link.map != 0;
+    }
+  }
+  return members.size() > 1 ? Shape::scalar_loop : mapped ? Shape::general : Shape::plain;
+}
+
+// A cycle must advance the time of the outermost scope that it passes through: what it adds in an
+// inner scope is lost when it leaves.
+std::vector<Location> Tracker::still_cycle(std::uint32_t depth) const {
+  const Vec<Member> order = components([&](Location from, const Link& link) {
+    const bool advances = link.map != 0 && map_of(link)->advances();
+    return std::min(depths_[from], depths_[link.other]) >= depth &&
+           !(advances && depths_[from] == depth);
+  });
+  const auto at_depth = [&](const Member& member) { return depths_[member.location] == depth; };
+  for (std::size_t first = 0; first < order.size(); first += order[first].count) {
+    const std::span members(&order[first], order[first].count);
+    if (members.size() > 1 && std::ranges::any_of(members, at_depth)) {
+      std::vector<Location> cycle(members.size());
+      std::ranges::transform(members, cycle.begin(), &Member::location);
+      return cycle;
+    }
+  }
+  return {};
+}
+
 std::vector<Location> Tracker::seal() {
+  index_links();
+  order_ = components([](Location, const Link&) { return true; });
   std::size_t largest = 1;
   std::set<std::uint32_t> loop_depths;
-  for (const auto& members : components([](Location, const Link&) { return true; })) {
-    for (const Location member : members) {
-      nodes_[member].component = static_cast<std::uint32_t>(component_ends_.size());
-      nodes_[member].plain = members.size() == 1 && nodes_[member].domain->scalar &&
-                             std::ranges::none_of(nodes_[member].before, [](const Link& link) {
-                               return link.map != nullptr;
-                             });
-      order_.push_back(member);
-      if (members.size() > 1) {
-        loop_depths.insert(nodes_[member].depth);
-      }
-    }
-    component_ends_.push_back(static_cast<std::uint32_t>(order_.size()));
+  for (std::uint32_t first = 0; first < order_.size(); first += order_[first].count) {
+    const std::span members(&order_[first], order_[first].count);
+    members[0].shape = shape_of(members);
     largest = std::max(largest, members.size());
-  }
-  previous_.resize(largest);
-  stale_.resize((component_ends_.size() + 63) / 64);
-
-  // A cycle must advance the time of the outermost scope that it passes through: what it adds in
-  // an inner scope is lost when it leaves.
-  for (const std::uint32_t depth : loop_depths) {
-    const auto stands_still = [&](Location from, const Link& link) {
-      const bool advances = link.map != nullptr && link.map->advances();
-      return std::min(nodes_[from].depth, nodes_[link.other].depth) >= depth &&
-             !(advances && nodes_[from].depth == depth);
-    };
-    const auto at_depth = [&](Location member) { return nodes_[member].depth == depth; };
-    for (auto& members : components(stands_still)) {
-      if (members.size() > 1 && std::any_of(members.begin(), members.end(), at_depth)) {
-        return std::move(members);
+    for (const Member& member : members) {
+      nodes_[member.location].component = first;
+      if (members.size() > 1) {
+        loop_depths.insert(depths_[member.location]);
       }
     }
   }
+  earlier_.resize(largest);
+  previous_.resize(largest);
+  grew_.resize(largest > 1 ? size_ : 0);
+  stale_.resize((size_ + 63) / 64);
+
+  for (const std::uint32_t depth : loop_depths) {
+    if (std::vector<Location> cycle = still_cycle(depth); !cycle.empty()) {
+      return cycle;
+    }
+  }
+  paths_ = Vec<Path>();
+  depths_ = Vec<std::uint32_t>();
   return {};
 }
 
@@ -127,10 +187,11 @@ std::vector<Tracker::Pointstamp> Tracker::causes(std::span<const Location> targe
       }
       return true;
     });
-    for (const Link& link : node.before) {
+    for (const Link& link : before(node)) {
+      const TimeMap* map = map_of(link);
       frontier(link.other).for_each(domain(link.other), [&](const Word* time) {
-        if (link.map == nullptr ? is_this(time)
-                                : link.map->bound(time, mapped.data()) && is_this(mapped.data())) {
+        if (map == nullptr ? is_this(time)
+                                : map->bound(time, mapped.data()) && is_this(mapped.data())) {
           visit(link.other, time);
         }
       });

@@ -1,28 +1,13 @@
-#include <millrace/containers/flag_guard.hpp>
 #include <millrace/scheduling/activations.hpp>
 
 #include <algorithm>
 
 namespace millrace {
-namespace {
-
-constexpr auto kComesLater = [](const Activations* a, const Activations* b) {
-  return a->index() > b->index();
-};
-
-auto position_of(const detail::Vec<Activations*>& children, std::uint32_t index) {
-  return std::partition_point(children.begin(), children.end(),
-                              [index](const Activations* node) { return node->index() < index; });
-}
-
-}  // namespace
 
 Activations::~Activations() { detach(); }
 
 void Activations::detach() noexcept {
-  parent_ = nullptr;
-  now_.clear();
-  later_.clear();
+  parent_ = now_ = later_ = nullptr;
   for (Activations* node : std::exchange(children_, {})) {
     node->detach();
     node->release();
@@ -31,72 +16,70 @@ void Activations::detach() noexcept {
 
 void Activations::release() noexcept {
   if (--references_ == 0) {
-    this->~Activations();
-    detail::arena_free(this, sizeof(Activations));
+    delete this;
   }
 }
 
+std::size_t Activations::position_of(std::uint32_t index) const {
+  if (children_.empty() || children_[children_.size() - 1]->index_ < index) {
+    return children_.size();
+  }
+  const auto before = [index](const Activations* node) { return node->index_ < index; };
+  return static_cast<std::size_t>(std::ranges::partition_point(children_, before) -
+                                  children_.begin());
+}
+
 Activations* Activations::find(std::uint32_t index) const {
-  const auto position = position_of(children_, index);
-  return position != children_.end() && (*position)->index_ == index ? *position : nullptr;
+  const std::size_t position = position_of(index);
+  const bool found = position != children_.size() && children_[position]->index_ == index;
+  return found ? children_[position] : nullptr;
 }
 
 Activations& Activations::child(std::uint32_t index) {
   if (Activations* found = find(index)) {
     return *found;
   }
-  auto* node = ::new (detail::arena_allocate(sizeof(Activations))) Activations(this, index);
-  children_.insert(position_of(children_, index), node);
-  return *node;
+  const std::size_t position = position_of(index);
+  children_.resize(children_.size() + 1);
+  std::copy_backward(children_.begin() + position, children_.end() - 1, children_.end());
+  children_[position] = new Activations(this, index);
+  return *children_[position];
 }
 
 void Activations::remove(std::uint32_t index) {
-  const auto position = position_of(children_, index);
-  Activations* node = *position;
-  children_.erase(position);
+  const std::size_t position = position_of(index);
+  Activations* node = children_[position];
+  std::copy(children_.begin() + position + 1, children_.end(), children_.begin() + position);
+  children_.resize(children_.size() - 1);
   if (node->queued_) {
-    std::erase(later_, node);
-    std::erase(now_, node);
-    std::make_heap(now_.begin(), now_.end(), kComesLater);
+    for (Activations** heap : {&now_, &later_}) {
+      for (Activations* rest = std::exchange(*heap, nullptr); rest != nullptr;) {
+        if (Activations& first = pop(rest); &first != node) {
+          *heap = meld(*heap, &first);
+        }
+      }
+    }
   }
   node->detach();
   node->release();
 }
 
-void Activations::activate() {
-  // It goes on past queued nodes: a tasklet may have returned without visiting its children.
-  for (Activations* node = this; node->parent_ != nullptr; node = node->parent_) {
-    Activations& parent = *node->parent_;
-    const bool in_this_pass = parent.in_pass_ && node->index_ > parent.visiting_;
-    if (!std::exchange(node->queued_, true)) {
-      (in_this_pass ? parent.now_ : parent.later_).push_back(node);
-      if (in_this_pass) {
-        std::push_heap(parent.now_.begin(), parent.now_.end(), kComesLater);
-      }
-    }
-    if (in_this_pass) {
-      return;
-    }
+// The two passes of a pairing heap: neighbours first, and then all pairs from the last on.
+Activations* Activations::meld_siblings(Activations* first) {
+  Activations* pairs = nullptr;
+  while (first != nullptr) {
+    Activations* second = std::exchange(first->sibling_, nullptr);
+    Activations* rest = second != nullptr ? std::exchange(second->sibling_, nullptr) : nullptr;
+    Activations* pair = meld(first, second);
+    pair->sibling_ = std::exchange(pairs, pair);
+    first = rest;
   }
-}
-
-void Activations::for_each(FunctionRef<void()> prepare, FunctionRef<void(Activations&)> visit) {
-  for (Activations* node : later_) {
-    now_.push_back(node);
-    std::push_heap(now_.begin(), now_.end(), kComesLater);
+  Activations* all = nullptr;
+  while (pairs != nullptr) {
+    Activations* rest = std::exchange(pairs->sibling_, nullptr);
+    all = meld(all, std::exchange(pairs, rest));
   }
-  later_.clear();
-  const detail::FlagGuard guard(in_pass_);
-  visiting_ = -1;
-  prepare();
-  while (!now_.empty()) {
-    std::pop_heap(now_.begin(), now_.end(), kComesLater);
-    Activations* node = now_.back();
-    now_.pop_back();
-    node->queued_ = false;
-    visiting_ = node->index_;
-    visit(*node);
-  }
+  return all;
 }
 
 }  // namespace millrace

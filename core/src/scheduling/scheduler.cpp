@@ -20,6 +20,13 @@ struct Timer {
   bool operator<(const Timer& other) const { return time > other.time; }  // Earliest on top.
 };
 
+/// The last result of a look-up, which is mostly the next one's too.
+template <class T>
+struct Recent {
+  std::uint64_t key = ~std::uint64_t{0};
+  T* value = nullptr;
+};
+
 struct RemoteEntry {
   std::shared_ptr<detail::RemoteSlot> slot;
   Activator target;
@@ -32,10 +39,12 @@ struct Scheduler::State {
   std::uint32_t next_tasklet = 0;
   std::optional<std::uint32_t> running;
   bool running_removed = false;
+  Recent<Tasklet> recent_tasklet;
 
   boost::unordered_flat_map<std::uint32_t, std::unique_ptr<Listener>> listeners;
   std::vector<std::unique_ptr<Listener>> stopped_listeners;  // One of them may be running.
   detail::Vec<std::uint32_t> new_listeners;
+  Recent<Listener> recent_listener;  // Never a new one.
 
   detail::Vec<Timer> timers;
   detail::Vec<Activator> waiting_for_room;
@@ -97,6 +106,7 @@ void Scheduler::remove(std::uint32_t tasklet) {
   // Its destructor may use the scheduler, so it runs when the tables are in order again.
   const std::unique_ptr<Tasklet> doomed = std::move(found->second);
   state_->tasklets.erase(found);
+  state_->recent_tasklet = {};
   root_.remove(tasklet);
   if (std::erase_if(state_->timers, [](const Timer& timer) { return !timer.target.live(); }) != 0) {
     std::make_heap(state_->timers.begin(), state_->timers.end());
@@ -138,6 +148,7 @@ void Scheduler::stop_listening(std::uint32_t channel) {
   if (const auto found = state_->listeners.find(channel); found != state_->listeners.end()) {
     state_->stopped_listeners.push_back(std::move(found->second));
     state_->listeners.erase(found);
+    state_->recent_listener = {};
   }
 }
 
@@ -194,22 +205,26 @@ void Scheduler::take_remote_activations() {
   });
 }
 
-void Scheduler::dispatch(const Header& header, Message& message) {
-  // A listener that was added during this receive has yet to get the channel's earlier messages.
-  const auto& waiting = state_->new_listeners;
-  const auto found = state_->listeners.find(header.channel);
-  if (found != state_->listeners.end() &&
-      std::find(waiting.begin(), waiting.end(), header.channel) == waiting.end()) {
-    Listener& listener = *found->second;
-    listener(header, message);
-  } else {
-    fabric_.keep(header, message);
+inline void Scheduler::dispatch(const Header& header, Message& message) {
+  Recent<Listener>& recent = state_->recent_listener;
+  if (recent.key != header.channel) [[unlikely]] {
+    // A listener that was added during this receive has yet to get the channel's earlier messages.
+    const auto& waiting = state_->new_listeners;
+    const auto found = state_->listeners.find(header.channel);
+    if (found == state_->listeners.end() || std::ranges::count(waiting, header.channel) != 0) {
+      return fabric_.keep(header, message);
+    }
+    recent = {header.channel, found->second.get()};
   }
+  (*recent.value)(header, message);
 }
 
-void Scheduler::run_tasklet(Activations& node) {
+inline void Scheduler::run_tasklet(Activations& node) {
   const std::uint32_t id = node.index();
-  Tasklet& tasklet = *state_->tasklets.find(id)->second;
+  if (state_->recent_tasklet.key != id) [[unlikely]] {
+    state_->recent_tasklet = {id, state_->tasklets.find(id)->second.get()};
+  }
+  Tasklet& tasklet = *state_->recent_tasklet.value;
   state_->running = id;
   state_->running_removed = false;
   const auto settle = [&](bool unfinished) {

@@ -1,19 +1,15 @@
 #include "fabric/lane.hpp"
 
 namespace millrace::detail {
-namespace {
 
-std::byte* append(std::byte* to, std::span<const std::byte> bytes) {
-  return std::copy(bytes.begin(), bytes.end(), to);
+void Outlet::send_slowly(FrameKind kind, const Header& header, std::span<const std::byte> note,
+                         std::span<const std::byte> body, Buffer owner, Pool& pool) {
+  std::size_t sent = 0;
+  if (!backlog_.empty() || !write(kind, header, note, body, sent)) {
+    backlog_.push(
+        {kind, {header, pool.copy(note), owner ? std::move(owner) : pool.copy(body)}, sent});
+  }
 }
-
-template <class T>
-std::byte* append_value(std::byte* to, T value) {
-  std::memcpy(to, &value, sizeof(T));
-  return to + sizeof(T);
-}
-
-}  // namespace
 
 bool Outlet::write(FrameKind kind, const Header& header, std::span<const std::byte> note,
                    std::span<const std::byte> body, std::size_t& sent) {
@@ -25,9 +21,10 @@ bool Outlet::write(FrameKind kind, const Header& header, std::span<const std::by
     if (to == nullptr) {
       return false;
     }
-    to = append(append_value(append_value(to, header.channel), header.tag), note);
+    to = start_frame(to, header, note);
     if (in_pieces) {
-      to = append_value<std::uint64_t>(to, body.size());
+      const std::uint64_t total = body.size();
+      to = append(to, std::as_bytes(std::span(&total, 1)));
     }
     append(to, body.subspan(sent, bytes));
     ring_.publish(prefix + bytes, static_cast<std::uint8_t>(in_pieces ? FrameKind::piece : kind),
@@ -67,7 +64,7 @@ Buffer Inlet::assemble(std::span<const std::byte> piece, Pool& pool) {
     partial = pool.acquire(total);
   }
   const auto bytes = piece.subspan(sizeof(total));
-  append(partial.data() + partial.size(), bytes);
+  std::ranges::copy(bytes, partial.data() + partial.size());
   partial.resize(partial.size() + bytes.size());
   return partial.size() == total ? std::move(partial) : Buffer();
 }

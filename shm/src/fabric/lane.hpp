@@ -33,6 +33,22 @@ static_assert(sizeof(LoanSlip) == 24);
 
 inline constexpr std::size_t kRouteBytes = 8;
 
+/// The parts of a frame that carries a message.
+struct Parcel {
+  Header header;
+  std::span<const std::byte> note;
+  std::span<const std::byte> rest;
+
+  static Parcel of(Slot& frame, std::size_t source) {
+    const std::span<const std::byte> contents(frame.contents(), frame.bytes);
+    const auto note = contents.subspan(kRouteBytes, std::size_t{frame.extra} * 8);
+    return {{load<std::uint32_t>(contents.data()), load<std::uint32_t>(contents.data() + 4),
+             static_cast<std::uint32_t>(source)},
+            note,
+            contents.subspan(kRouteBytes + note.size())};
+  }
+};
+
 /// The writing end. What does not fit waits here, in order.
 class Outlet {
  public:
@@ -40,12 +56,17 @@ class Outlet {
   explicit Outlet(RingWriter<> ring) : ring_(ring) {}
 
   /// Sends a copy of `body`. If it has to wait, `owner` keeps it, or else a copy from `pool`.
-  void send(FrameKind kind, const Header& header, std::span<const std::byte> note,
-            std::span<const std::byte> body, Buffer owner, Pool& pool) {
-    std::size_t sent = 0;
-    if (!backlog_.empty() || !write(kind, header, note, body, sent)) [[unlikely]] {
-      backlog_.push(
-          {kind, {header, pool.copy(note), owner ? std::move(owner) : pool.copy(body)}, sent});
+  [[gnu::always_inline]] void send(FrameKind kind, const Header& header,
+                                   std::span<const std::byte> note, std::span<const std::byte> body,
+                                   Buffer owner, Pool& pool) {
+    const std::size_t bytes = kRouteBytes + note.size() + body.size();
+    const bool in_one = backlog_.empty() && bytes <= ring_.max_content_bytes();
+    if (std::byte* to = in_one ? ring_.claim(bytes) : nullptr) [[likely]] {
+      append(start_frame(to, header, note), body);
+      ring_.publish(bytes, static_cast<std::uint8_t>(kind),
+                    static_cast<std::uint8_t>(note.size() / 8));
+    } else {
+      send_slowly(kind, header, note, body, std::move(owner), pool);
     }
   }
 
@@ -62,6 +83,21 @@ class Outlet {
     std::size_t sent;
   };
 
+  static std::byte* append(std::byte* to, std::span<const std::byte> bytes) {
+    if (!bytes.empty()) {
+      std::memcpy(to, bytes.data(), bytes.size());
+    }
+    return to + bytes.size();
+  }
+  static std::byte* start_frame(std::byte* to, const Header& header,
+                                std::span<const std::byte> note) {
+    std::memcpy(to, &header.channel, sizeof(header.channel));
+    std::memcpy(to + sizeof(header.channel), &header.tag, sizeof(header.tag));
+    return append(to + kRouteBytes, note);
+  }
+
+  void send_slowly(FrameKind kind, const Header& header, std::span<const std::byte> note,
+                   std::span<const std::byte> body, Buffer owner, Pool& pool);
   bool write(FrameKind kind, const Header& header, std::span<const std::byte> note,
              std::span<const std::byte> body, std::size_t& sent);
 

@@ -59,7 +59,7 @@ class RingWriter {
     if (!has_room(skip + length + 1)) {
       return nullptr;
     }
-    if (skip != 0) {
+    if (skip != 0) [[unlikely]] {
       at(position_).kind = 0;
       stamp(skip);
     }
@@ -81,6 +81,10 @@ class RingWriter {
     if (position_ - slowest_ + slots <= slots_.size()) [[likely]] {
       return true;
     }
+    return has_room_by_now(slots);
+  }
+
+  [[gnu::noinline]] bool has_room_by_now(std::uint64_t slots) {
     std::uint64_t unread = 0;
     for (ReadPosition& reader : readers_) {
       unread = std::max(unread, position_ - M::load(reader.position,

@@ -69,7 +69,7 @@ unsigned ShmFabric::distance(std::size_t worker) const {
   return distances_.empty() ? Fabric::distance(worker) : distances_[worker];
 }
 
-void ShmFabric::touch(std::size_t peer) {
+inline void ShmFabric::touch(std::size_t peer) {
   if (!std::exchange(peers_[peer].touched, true)) {
     touched_.push_back(static_cast<std::uint32_t>(peer));
   }
@@ -177,51 +177,60 @@ void ShmFabric::ring_bells() {
   } else {
     std::for_each(touched_.begin(), touched_.end(), announce);
   }
-  std::erase_if(touched_, [this](std::uint32_t peer) {
-    return !(peers_[peer].touched = peers_[peer].outbound.backlogged());
-  });
+  std::size_t kept = 0;
+  for (const std::uint32_t peer : touched_) {
+    peers_[peer].touched = peers_[peer].outbound.backlogged();
+    touched_[kept] = peer;
+    kept += peers_[peer].touched ? 1 : 0;
+  }
+  touched_.erase(touched_.begin() + static_cast<std::ptrdiff_t>(kept), touched_.end());
 }
 
 void ShmFabric::flush() {
-  drain_backlogs();
+  if (log_.backlogged() || !touched_.empty()) {
+    drain_backlogs();
+  }
   if (std::exchange(unannounced_, false)) {
     ring_bells();
   }
 }
 
-void ShmFabric::handle(Slot& frame, Inlet& inlet, std::size_t source, ReceiveAction action) {
+[[gnu::noinline]] bool ShmFabric::handle_rare(Slot& frame, Inlet& inlet, std::size_t source,
+                                              ReceiveAction action) {
   const auto kind = static_cast<FrameKind>(frame.kind);
   if (kind == FrameKind::skip) {
-    return;
+    return false;
   }
-  const std::span<const std::byte> contents(frame.contents(), frame.bytes);
   if (kind == FrameKind::returns) {
-    for (std::size_t at = 0; at < contents.size(); at += sizeof(std::uint64_t)) {
-      end_loan(reinterpret_cast<Loan*>(load<std::uint64_t>(&contents[at])));
+    for (std::size_t at = 0; at < frame.bytes; at += sizeof(std::uint64_t)) {
+      end_loan(reinterpret_cast<Loan*>(load<std::uint64_t>(frame.contents() + at)));
     }
-    return;
+    return false;
   }
-  const Header header{load<std::uint32_t>(contents.data()),
-                      load<std::uint32_t>(contents.data() + 4), static_cast<std::uint32_t>(source)};
-  const auto note = contents.subspan(kRouteBytes, std::size_t{frame.extra} * 8);
-  const auto rest = contents.subspan(kRouteBytes + note.size());
-  if (kind == FrameKind::whole) {
-    Message message(note, rest, pool());
-    action(header, message);
-  } else if (Buffer body = kind == FrameKind::loan ? borrow(source, load<LoanSlip>(rest.data()))
-                                                   : inlet.assemble(rest, pool())) {
-    Message message(note, std::move(body));
-    action(header, message);
+  const auto [header, note, rest] = Parcel::of(frame, source);
+  Buffer body = kind == FrameKind::loan ? borrow(source, load<LoanSlip>(rest.data()))
+                                        : inlet.assemble(rest, pool());
+  if (!body) {
+    return false;
   }
+  Message message(note, std::move(body));
+  action(header, message);
+  return true;
+}
+
+inline bool ShmFabric::handle(Slot& frame, Inlet& inlet, std::size_t source, ReceiveAction action) {
+  if (static_cast<FrameKind>(frame.kind) != FrameKind::whole) {
+    return handle_rare(frame, inlet, source, action);
+  }
+  const auto [header, note, body] = Parcel::of(frame, source);
+  Message message(note, body, pool());
+  action(header, message);
+  return true;
 }
 
 std::size_t ShmFabric::read(Inlet& inlet, std::size_t source, ReceiveAction action) {
   std::size_t frames = 0;
   std::size_t messages = 0;
-  const auto counted = [&](const Header& header, Message& message) {
-    ++messages;
-    action(header, message);
-  };
   while (Slot* frame = inlet.ring.peek()) {
     if (++frames > kFramesPerPoll) {
       Bells<>::mark(bell_, source);
@@ -233,7 +242,7 @@ std::size_t ShmFabric::read(Inlet& inlet, std::size_t source, ReceiveAction acti
       }
     };
     try {
-      handle(*frame, inlet, source, counted);
+      messages += handle(*frame, inlet, source, action) ? 1 : 0;
     } catch (...) {
       pop();
       throw;
@@ -245,7 +254,7 @@ std::size_t ShmFabric::read(Inlet& inlet, std::size_t source, ReceiveAction acti
   return messages;
 }
 
-std::size_t ShmFabric::read_from(std::size_t source, ReceiveAction action) {
+[[gnu::always_inline]] inline std::size_t ShmFabric::read_from(std::size_t source, ReceiveAction action) {
   Peer& peer = peers_[source];
   ++traffic_.rings_polled;
   peer.log.ring.prefetch();  // So that the two cache misses overlap.
@@ -258,12 +267,17 @@ std::size_t ShmFabric::poll(ReceiveAction action) {
     throw_failure();
   }
   std::size_t count = 0;
-  if (polled_) {
-    for (std::size_t source = 0; source < peers(); ++source) {
-      count += source != index() ? read_from(source, action) : 0;
-    }
-    return count;
+  if (!polled_) {
+    return poll_marked(action);
   }
+  for (std::size_t other = 0; other + 1 < peers(); ++other) {
+    count += read_from(other + (other >= index() ? 1 : 0), action);
+  }
+  return count;
+}
+
+[[gnu::noinline]] std::size_t ShmFabric::poll_marked(ReceiveAction action) {
+  std::size_t count = 0;
   for (std::size_t word = 0; word * 64 < peers(); ++word) {
     std::uint64_t marks = Bells<>::take_marks(bell_.senders_with_news[word]);
     try {

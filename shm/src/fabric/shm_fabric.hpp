@@ -73,9 +73,12 @@ class ShmFabric final : public Fabric {
   static void end_loan(Loan* loan);
   Buffer borrow(std::size_t lender, const LoanSlip& slip);
   static void give_back(Block* block) noexcept;
+  std::size_t poll_marked(ReceiveAction action);
   std::size_t read_from(std::size_t source, ReceiveAction action);
   std::size_t read(Inlet& inlet, std::size_t source, ReceiveAction action);
-  void handle(Slot& frame, Inlet& inlet, std::size_t source, ReceiveAction action);
+  /// Returns whether the frame completed a message.
+  bool handle(Slot& frame, Inlet& inlet, std::size_t source, ReceiveAction action);
+  bool handle_rare(Slot& frame, Inlet& inlet, std::size_t source, ReceiveAction action);
   [[nodiscard]] bool has_news() const;
   bool spin(Clock::time_point deadline);
   [[noreturn]] void throw_failure() const;

@@ -73,7 +73,7 @@ class Drawing {
   }
 
   void draw_inputs(NodeId node) {
-    const std::vector<NodeId>& inputs = graph_.nodes[node].inputs;
+    const auto& inputs = graph_.nodes[node].inputs;
     const Operator* consumer = scheduled_[node];
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Edge* edge = consumer != nullptr && !consumer->inputs.empty()

@@ -74,7 +74,7 @@ class GroupLine {
   /// Calls `visit(stage, bytes)` for each note that has arrived.
   template <class Visit>
   void hear(Visit&& visit) {
-    while (const std::optional<Queued> note = input_.pull()) {
+    while (const std::unique_ptr<Queued> note = input_.pull()) {
       visit(note->time[0], note->batch.buffer.data());
     }
   }

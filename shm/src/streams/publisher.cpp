@@ -77,7 +77,7 @@ class LaneInlet final : public Receiver {
   }
 
   std::shared_ptr<LaneWriter> lane;  // Null before attaching, and once the operator has gone.
-  std::optional<Queued> waiting;     // While there is one, the lane may be its watcher's.
+  std::unique_ptr<Queued> waiting;     // While there is one, the lane may be its watcher's.
 
  private:
   [[nodiscard]] bool clear() const { return lane && !waiting && flow_.running() && queue_.empty(); }
@@ -156,9 +156,9 @@ class Publisher final : public Logic {
   }
 
   bool send_queued() {
-    std::optional<Queued>& waiting = inlet_->waiting;
+    std::unique_ptr<Queued>& waiting = inlet_->waiting;
     for (;;) {
-      const bool retried = waiting.has_value();
+      const bool retried = waiting != nullptr;
       if (!retried) {
         waiting = input_.pull();
       }

@@ -1,4 +1,4 @@
-// The runtime's own small objects: queue nodes, buffer handles, progress counts.
+// The runtime's own small objects: operators, queue nodes, buffer handles, progress counts.
 //
 // How many of them exist at once depends on timing, so a new high-water mark can come at any point
 // of a run. Each thread therefore reserves address space once and carves them from it, which keeps
@@ -23,13 +23,17 @@ inline constexpr bool kArenaEnabled = false;  // AddressSanitizer must see each 
 inline constexpr bool kArenaEnabled = true;
 #endif
 
+inline constexpr std::size_t kPackedUnitBytes = 16;
+inline constexpr std::size_t kPackedLargestBytes = 512;
+
 struct ArenaLists {
-  std::array<void*, 17> free{};  // By log2 of the size.
+  std::array<void*, 17> free{};                                            // By log2 of the size.
+  std::array<void*, kPackedLargestBytes / kPackedUnitBytes + 1> packed{};  // By units.
   std::ptrdiff_t live = 0;
 };
 extern constinit thread_local ArenaLists arena_lists;
 
-void* arena_carve(std::size_t bytes);
+void* arena_carve(std::size_t bytes, std::size_t alignment);
 
 constexpr unsigned arena_class(std::size_t bytes) {
   return static_cast<unsigned>(std::bit_width((bytes - 1) | 15U));
@@ -43,7 +47,8 @@ inline void* arena_allocate(std::size_t bytes) {
   ++arena_lists.live;
   void*& head = arena_lists.free[arena_class(bytes)];
   if (head == nullptr) [[unlikely]] {
-    return arena_carve(std::size_t{1} << arena_class(bytes));
+    const std::size_t size = std::size_t{1} << arena_class(bytes);
+    return arena_carve(size, size < kCacheLineBytes ? size : kCacheLineBytes);
   }
   return std::exchange(head, *static_cast<void**>(head));
 }
@@ -56,6 +61,43 @@ inline void arena_free(void* memory, std::size_t bytes) noexcept {
   --arena_lists.live;
   ::new (memory) void*(std::exchange(arena_lists.free[arena_class(bytes)], memory));
 }
+
+/// A base that makes `new` and `delete` use the arena, with no gaps. Objects that are made one after
+/// the other lie side by side, so a pass over a graph reads its memory in order.
+class Packed {
+ public:
+  // NOLINTNEXTLINE(misc-new-delete-overloads): its partner is the sized one.
+  static void* operator new(std::size_t bytes) {
+    if (!kArenaEnabled || bytes > kPackedLargestBytes) [[unlikely]] {
+      return ::operator new(bytes);
+    }
+    ++arena_lists.live;
+    void*& head = arena_lists.packed[units(bytes)];
+    if (head == nullptr) [[unlikely]] {
+      return arena_carve(units(bytes) * kPackedUnitBytes, kPackedUnitBytes);
+    }
+    return std::exchange(head, *static_cast<void**>(head));
+  }
+  static void operator delete(void* memory, std::size_t bytes) noexcept {
+    if (!kArenaEnabled || bytes > kPackedLargestBytes) [[unlikely]] {
+      ::operator delete(memory);
+      return;
+    }
+    --arena_lists.live;
+    ::new (memory) void*(std::exchange(arena_lists.packed[units(bytes)], memory));
+  }
+  static void* operator new(std::size_t bytes, std::align_val_t alignment) {
+    return ::operator new(bytes, alignment);
+  }
+  static void operator delete(void* memory, std::align_val_t alignment) noexcept {
+    ::operator delete(memory, alignment);
+  }
+
+ private:
+  static constexpr std::size_t units(std::size_t bytes) {
+    return (bytes + kPackedUnitBytes - 1) / kPackedUnitBytes;
+  }
+};
 
 template <class T, class... Args>
 T* arena_new(Args&&... args) {

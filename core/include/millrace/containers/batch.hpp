@@ -26,6 +26,13 @@ struct RawBatch {
   static RawBatch of(const Buffer& buffer, std::size_t count) {
     return {buffer.data(), buffer.size(), count, buffer.block()};
   }
+  /// Another reference to its buffer, if it has one.
+  [[nodiscard]] Buffer share() const {
+    if (block != nullptr) {
+      ++block->references;
+    }
+    return Buffer(block);
+  }
   /// Whether no one else can read the records, so that they may be moved from.
   [[nodiscard]] bool exclusive() const {
     return block != nullptr && block->references == 1 && !block->shared;

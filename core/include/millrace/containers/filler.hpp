@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/containers/batch.hpp>
+#include <millrace/containers/pool.hpp>
 
 #include <memory>
 
@@ -14,6 +15,12 @@ struct Sealed {
 
   [[nodiscard]] RawBatch raw() const { return RawBatch::of(buffer, count); }
 };
+
+/// A batch that is on loan, in a form that can be kept: its buffer shared, or else its bytes copied.
+inline Sealed keep(const RawBatch& batch, Pool& pool) {
+  return {batch.block != nullptr ? batch.share() : pool.copy({batch.data, batch.bytes}),
+          batch.count};
+}
 
 /// Takes a buffer with room for `need`, and shares the rest out by what each column used last time.
 Buffer open_columns(BufferSource& source, std::span<Cursor> columns, const std::size_t* need,
@@ -89,6 +96,7 @@ class Filler {
   }
 
   [[nodiscard]] bool empty() const { return at_ == begin_; }
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(buffer_); }
   /// For kernels that write many records at once: the free part, and how much of it they filled.
   [[nodiscard]] std::span<T> room() const { return {at_, end_}; }
   void filled(std::size_t count) { at_ += count; }
@@ -138,6 +146,7 @@ class Filler<T> {
   }
 
   [[nodiscard]] bool empty() const { return columns_[0].at == columns_[0].begin; }
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(buffer_); }
 
  private:
   template <class Ship>

@@ -54,13 +54,15 @@ class Pool final : public BufferSource {
 
  private:
   struct Shelf {
-    detail::Vec<std::byte*> warm;  // Backed by pages.
-    detail::Vec<std::byte*> cold;  // Given back to the system.
+    detail::Vec<detail::Block*> warm;  // Backed by pages, and ready for use.
+    detail::Vec<std::byte*> cold;      // Given back to the system.
     std::span<std::byte> untouched;
     std::size_t fewest_warm = 0;  // Since the last trim.
   };
 
-  std::byte* take(Shelf& shelf);
+  Buffer take_warm(Shelf& shelf);
+  Buffer take_fresh(Shelf& shelf);
+  Buffer acquire_elsewhere(std::size_t bytes);
   Buffer acquire_large(std::size_t bytes);
   void cool(Shelf& shelf, std::size_t count) noexcept;
   static void release_pooled(detail::Block* block) noexcept;

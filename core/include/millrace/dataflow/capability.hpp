@@ -47,9 +47,8 @@ class Capability {
   void downgrade(const Time& later) {
     check(later);
     if (later != time()) {
-      link_.output->update(words_.data(), -1);
-      words_ = detail::encode(later);
-      link_.output->update(words_.data(), 1);
+      const auto before = std::exchange(words_, detail::encode(later));
+      link_.output->move(before.data(), words_.data());
     }
   }
 

@@ -2,6 +2,7 @@
 // runs the operators and trades progress with the other copies. It belongs to its worker's thread.
 #pragma once
 
+#include <millrace/containers/flag_guard.hpp>
 #include <millrace/dataflow/events.hpp>
 #include <millrace/dataflow/explanation.hpp>
 #include <millrace/dataflow/operator.hpp>
@@ -50,9 +51,10 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
 
   // Building.
   void start();
-  NodeId add_node(Name name, std::uint32_t scope);
   Location add_location(const TimeDomain& domain, std::uint32_t depth, NodeId node);
-  void add_path(Location from, Location to, std::unique_ptr<TimeMap> map = nullptr);
+  void add_path(Location from, Location to, std::unique_ptr<TimeMap> map = nullptr) {
+    tracker_.add_edge(from, to, std::move(map));
+  }
   Operator& add_operator(NodeId node);
   Edge& add_edge(Operator& consumer, Location location);
   /// Every worker assumes that each of them holds one at the minimum time; nobody announces it.
@@ -61,15 +63,21 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   void seal();
 
   // Running.
-  void update(Location location, const Word* time, std::int64_t delta) {
+  void update(Location location, const Word* time, std::int32_t delta) {
     if (state_ <= State::running) {
-      changes_.update(location, time, delta);
+      if (tracker_.domain(location).scalar) [[likely]] {
+        changes_.update_scalar(location, *time, delta);
+      } else {
+        changes_.update_general(location, time, delta);
+      }
       request_run();
     }
   }
   void flush_later(Flushable& holder) {
-    if (!std::exchange(holder.listed_, true)) {
-      unflushed_.push_back(&holder);
+    if (holder.next_ == &holder) {
+      holder.next_ = nullptr;
+      (first_unflushed_ == nullptr ? first_unflushed_ : last_unflushed_->next_) = &holder;
+      last_unflushed_ = &holder;
       request_run();
     }
   }
@@ -77,13 +85,32 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
     uncounted_.push_back(&edge);
     request_run();
   }
-  void flush_outputs();
+  void flush_outputs() {
+    // Flushing one may fill another, further along the push path.
+    while (Flushable* holder = first_unflushed_) {
+      first_unflushed_ = holder->next_;
+      holder->next_ = holder;
+      holder->flush();
+    }
+  }
   void send(std::size_t to, Signal signal, std::uint32_t edge, std::span<const Word> note,
-            Buffer body);
+            Buffer body) {
+    fabric_->send(to, {channel_, edge << kSignalBits | static_cast<std::uint32_t>(signal)},
+                  std::as_bytes(note), std::move(body));
+  }
   /// Queues what has arrived for this dataflow, and runs no user code.
   void poll();
   /// Runs user code from outside an activation. If that throws, the dataflow fails.
-  void enter(FunctionRef<void()> code);
+  template <class Code>
+  void enter(Code&& code) {
+    const FlagGuard guard(entered_);
+    try {
+      code();
+    } catch (...) {
+      fail_with_current_exception();
+      throw;
+    }
+  }
   /// Whether user code of this dataflow is on the stack.
   [[nodiscard]] bool entered() const { return entered_; }
 
@@ -125,24 +152,31 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   class Runner;
   struct Inquiry;
 
-  struct Watcher {
-    Edge* edge = nullptr;
+  /// A watcher is an edge's number, or this bit and a place in `probe_watchers_`.
+  static constexpr std::uint32_t kProbeBit = std::uint32_t{1} << 31;
+
+  struct ProbeWatcher {
     std::shared_ptr<ProbeState> probe;  // A cycle, until `tear_down`.
-    std::size_t tap = 0;
+    std::size_t tap;
+    std::uint32_t next;  // Another watcher of the same location.
   };
 
   void request_run() {
-    if (!scheduled_) {
+    if (!run_assured_) {
+      run_assured_ = true;
       activator_.activate();
     }
   }
+  void fail_with_current_exception();
   bool schedule(Activations& activations);
   void harvest();
   void propagate();
-  void frontier_moved(const Watcher& watcher);
+  void frontier_moved(std::uint32_t watcher);
+  void probe_moved(const ProbeWatcher& watcher);
   void wire_back_edges();
   void broadcast(Signal signal, std::span<const std::byte> body);
   void receive(const Header& header, Message& message, bool may_run);
+  void receive_rare(const Header& header, Message& message, bool may_run);
   void on_hello(const Header& header, Message& message, bool may_run);
   void on_graph(std::size_t source, std::string_view theirs);
   void on_question(std::size_t source, std::span<const Word> question);
@@ -164,7 +198,7 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   std::uint32_t tasklet_ = 0;
   Activator activator_;
   State state_ = State::building;
-  bool scheduled_ = false;  // `schedule` is on the stack, and will harvest.
+  bool run_assured_ = false;  // `schedule` was asked for or is on the stack, and will harvest.
   bool entered_ = false;
   bool announced_ = false;
   std::string failure_;
@@ -176,12 +210,12 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   ChangeBatch changes_;
   Vec<NodeId> node_of_;  // For each location.
   Vec<Location> initial_;
-  Vec<std::unique_ptr<TimeMap>> maps_;
   Vec<std::unique_ptr<Edge>> edges_;
   Vec<std::unique_ptr<Operator>> operators_;
   std::size_t unfinished_operators_ = 0;
-  Vec<Watcher> watchers_;
-  Vec<Flushable*> unflushed_;
+  Vec<ProbeWatcher> probe_watchers_;
+  Flushable* first_unflushed_ = nullptr;
+  Flushable* last_unflushed_ = nullptr;
   Vec<Edge*> uncounted_;
 
   // Nothing from a worker is read until its graph is known to be the same.

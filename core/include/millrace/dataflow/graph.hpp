@@ -2,7 +2,11 @@
 // that all workers built the same thing.
 #pragma once
 
+#include <millrace/containers/small_vec.hpp>
+
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <source_location>
 #include <string>
 #include <string_view>
@@ -27,10 +31,10 @@ using NodeId = std::uint32_t;
 
 /// An operator, whether it is scheduled or inlined.
 struct GraphNode {
-  Name name;
+  const Name& name;  // Its graph's.
   std::uint32_t scope = 0;
-  std::vector<std::string_view> output_types;
-  std::vector<NodeId> inputs;
+  SmallVec<std::string_view> output_types;
+  SmallVec<NodeId, 2> inputs;
 
   /// As in `"Count" (main.cpp:12)`.
   [[nodiscard]] std::string label() const;
@@ -42,13 +46,22 @@ struct GraphScope {
   std::string_view time_type;
 };
 
-struct Graph {
-  std::vector<GraphScope> scopes;
-  std::vector<GraphNode> nodes;
+class Graph {
+ public:
+  NodeId add_node(Name name, std::uint32_t scope);
+  void drop_nodes();
 
   [[nodiscard]] std::uint64_t fingerprint() const;
   /// A zero-terminated line for each operator, holding what `fingerprint` covers.
   [[nodiscard]] std::string description() const;
+
+  std::vector<GraphScope> scopes;
+  Vec<GraphNode> nodes;
+
+ private:
+  // A large graph comes from a loop over a few lines of source, so its nodes share their names.
+  Vec<std::unique_ptr<Name>> names_;
+  std::array<const Name*, 32> recent_names_{};
 };
 
 }  // namespace detail

@@ -18,7 +18,7 @@ struct CapabilityLink {
   const Word* time = nullptr;
 };
 
-class OutputBase {
+class OutputBase : public Packed {
  public:
   OutputBase(Operator& owner, Location location) : owner_(&owner), location_(location) {}
   OutputBase(const OutputBase&) = delete;
@@ -46,7 +46,9 @@ class OutputBase {
     capability.output = nullptr;
   }
   /// Counts a capability that was made or dropped.
-  void update(const Word* time, std::int64_t delta);
+  void update(const Word* time, std::int32_t delta);
+  /// Counts one that was downgraded.
+  void move(const Word* from, const Word* to);
 
   Tee readers;
 
@@ -56,7 +58,7 @@ class OutputBase {
   CapabilityLink* first_ = nullptr;
 };
 
-class Logic {
+class Logic : public Packed {
  public:
   virtual ~Logic() = default;
   /// Returns true to stay alive even with no input to come and no capability.
@@ -65,14 +67,16 @@ class Logic {
   virtual void close() {}
 };
 
-class Operator {
+class Operator : public Packed {
  public:
   Operator(Dataflow& flow, NodeId id, Activator own, Vitals& vitals, std::uint64_t number)
       : dataflow(flow),
-        node(id),
         activator(std::move(own)),
+        node(id),
         vitals_(&vitals),
         activity_(Vitals::kFirstOperator + number) {}
+  Operator(const Operator&) = delete;
+  Operator& operator=(const Operator&) = delete;
   ~Operator() { dismantle(); }
 
   /// One activation. Returns false once the operator has finished.
@@ -92,27 +96,33 @@ class Operator {
   void dismantle();
 
   [[nodiscard]] bool blocked() const { return edges_over_credit != 0; }
-  [[nodiscard]] bool holds_capability() const;
+  [[nodiscard]] bool holds_capability() const {
+    for (const OutputBase* output : outputs) {
+      if (output->capabilities() != nullptr) {
+        return true;
+      }
+    }
+    return false;
+  }
   [[nodiscard]] std::string label() const;
   /// Counts all operators that its worker has built, so it is the same on every worker.
   [[nodiscard]] std::uint64_t number() const { return activity_ - Vitals::kFirstOperator; }
   [[nodiscard]] std::uint64_t records_taken() const;
 
   Dataflow& dataflow;
-  NodeId node;
   Activator activator;
-  Vec<Edge*> inputs;
-  Vec<std::unique_ptr<OutputBase>> outputs;
-  Vec<std::shared_ptr<void>> input_ports;
-  std::unique_ptr<Logic> logic;  // Null before it is built, and once it has finished.
-  Tee* relay = nullptr;          // Set if all it does is pass batches on to these readers.
-  Location location = 0;         // Any one of its outputs'.
+  SmallVec<Edge*> inputs;
+  SmallVec<OutputBase*> outputs;  // It owns them.
+  std::unique_ptr<Logic> logic;   // Null before it is built, and once it has finished.
+  Tee* relay = nullptr;           // Set if all it does is pass batches on to these readers.
+  NodeId node;
+  Location location = 0;  // Any one of its outputs'.
 
   std::uint32_t edges_over_credit = 0;
-  std::uint32_t polls_left = 0;  // In this activation.
-  std::uint64_t activation = 0;  // Odd while it runs.
-  bool pulled = false;           // In this activation.
+  std::uint8_t polls_left = 0;  // In this activation.
+  bool pulled = false;          // In this activation.
   bool waits_for_outside = false;
+  std::uint64_t activation = 0;  // Odd while it runs.
   std::uint64_t records_fed = 0;  // By the program, if it is an input.
 
  private:

@@ -51,21 +51,21 @@ class Received : public Batch<T> {
 template <Record T, Timestamp Time = Epoch>
 class InputPort {
  public:
-  InputPort(detail::Edge& edge, std::uint32_t index) : edge_(&edge), index_(index) {}
+  explicit InputPort(detail::Edge& edge) : edge_(&edge) {}
   InputPort(const InputPort&) = delete;
   InputPort& operator=(const InputPort&) = delete;
 
   /// The next batch. There is none while the operator's outputs are out of credit; it is run again
   /// when they have some.
   std::optional<Received<T, Time>> next() {
-    std::optional<detail::Queued> item = edge_->pull();
+    const std::unique_ptr<detail::Queued> item = edge_->pull();
     if (!item) {
       return std::nullopt;
     }
     const detail::Operator& reader = edge_->consumer();
     return Received<T, Time>({std::move(item->batch.buffer), item->batch.count},
                              detail::decode<Time>(item->time.data()),
-                             {&reader, index_, reader.activation});
+                             {&reader, edge_->port(), reader.activation});
   }
 
   /// The earliest times that may still arrive. It does not move while the operator runs.
@@ -104,7 +104,6 @@ class InputPort {
   friend class OperatorBuilder<Time>;
 
   detail::Edge* edge_;
-  std::uint32_t index_;
 };
 
 /// Sends records on one output at one time. Do not keep it past the operator's return.

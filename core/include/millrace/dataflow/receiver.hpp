@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/containers/batch.hpp>
+#include <millrace/containers/pool.hpp>
 #include <millrace/progress/time_domain.hpp>
 
 #include <memory>
@@ -29,31 +30,40 @@ class Tee {
   Tee& operator=(const Tee&) = delete;
   ~Tee();
 
-  void add(std::shared_ptr<Receiver> reader) { readers_.push_back(std::move(reader)); }
-  void remove(const Receiver* reader) {
-    std::erase_if(readers_, [reader](const auto& own) { return own.get() == reader; });
-  }
-  [[nodiscard]] bool empty() const { return readers_.empty(); }
+  void add(std::shared_ptr<Receiver> reader);
+  /// Adds a reader that outlives it.
+  void add(Receiver& reader);
+  /// Removes one that it owns.
+  void remove(const Receiver* reader);
+  [[nodiscard]] bool empty() const { return only_ == nullptr && (!all_ || all_->empty()); }
 
   void push(const Word* time, const RawBatch& batch) const {
-    if (readers_.size() == 1) [[likely]] {
-      readers_[0]->push(time, batch);
-    } else {
+    if (only_ != nullptr) [[likely]] {
+      only_->push(time, batch);
+    } else if (all_) {
       push_to_all(time, batch);
     }
   }
 
   /// What its only reader lends, if anything.
   [[nodiscard]] Buffer lend(std::size_t bytes) const {
-    return readers_.size() == 1 ? readers_[0]->lend(bytes) : Buffer();
+    return only_ != nullptr ? only_->lend(bytes) : Buffer();
   }
   /// A buffer for the next batch: a lent one, or else one from `pool`.
-  Buffer acquire(BufferSource& pool, std::size_t bytes) const;
+  Buffer acquire(Pool& pool, std::size_t bytes) const {
+    if (Buffer lent = lend(bytes)) [[unlikely]] {
+      return lent;
+    }
+    return pool.acquire(bytes);
+  }
 
  private:
+  using Readers = std::vector<std::shared_ptr<Receiver>>;
+
   void push_to_all(const Word* time, const RawBatch& batch) const;
 
-  std::vector<std::shared_ptr<Receiver>> readers_;
+  Receiver* only_ = nullptr;
+  std::unique_ptr<Readers> all_;  // Null while it has at most one, and does not own it.
 };
 
 /// An inlined operator. It keeps no record between pushes, and so needs no progress tracking.
@@ -67,12 +77,16 @@ class Flushable {
  public:
   virtual void flush() = 0;
 
+  Flushable(const Flushable&) = delete;
+  Flushable& operator=(const Flushable&) = delete;
+
  protected:
+  Flushable() = default;
   ~Flushable() = default;
 
  private:
   friend class Dataflow;
-  bool listed_ = false;
+  Flushable* next_ = this;  // In its dataflow's list. Itself while it is not listed.
 };
 
 }  // namespace millrace::detail

@@ -22,7 +22,7 @@ struct StreamCore {
   NodeId node = 0;
   Location location = 0;  // Whose frontier is the stream's.
   /// The scheduled operators whose pushes reach it.
-  std::vector<Operator*> producers;
+  SmallVec<Operator*> producers;
   Tee* readers = nullptr;  // Null once it has been fused into the next operator.
   std::uint32_t inline_depth = 0;
 

@@ -72,9 +72,21 @@ class Fabric {
   void close_channel(std::uint32_t channel);
 
   /// Sends to any worker, also this one. Do not write to `body` afterwards.
-  void send(std::size_t to, Header header, std::span<const std::byte> note, Buffer body);
+  void send(std::size_t to, Header header, std::span<const std::byte> note, Buffer body) {
+    header.source = static_cast<std::uint32_t>(index_);
+    if (to != index_ && to < peers_ && note.size() <= kMaxNoteBytes && note.size() % 8 == 0) {
+      transmit(to, header, note, std::move(body));
+    } else {
+      send_within(to, header, note, std::move(body));
+    }
+  }
   /// Sends a copy of `body` to every other worker.
-  void broadcast(Header header, std::span<const std::byte> body);
+  void broadcast(Header header, std::span<const std::byte> body) {
+    if (peers_ > 1) {
+      header.source = static_cast<std::uint32_t>(index_);
+      transmit_to_all(header, body);
+    }
+  }
   /// Moves on what waits for room, and wakes the workers that were sent to. Call it after sending
   /// and after dropping received buffers; `wait` does so too.
   virtual void flush() = 0;
@@ -123,6 +135,11 @@ class Fabric {
 
  private:
   struct Inboxes;
+
+  /// Sends to this worker, or throws for a send that is wrong.
+  void send_within(std::size_t to, const Header& header, std::span<const std::byte> note,
+                   Buffer body);
+  std::size_t receive_held_first(ReceiveAction action);
 
   std::size_t index_;
   std::size_t peers_;

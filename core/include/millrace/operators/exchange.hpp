@@ -22,7 +22,7 @@ class Router final : public Receiver, private Flushable {
 
   void push(const Word* time, const RawBatch& batch) override {
     if (const Time now = decode<Time>(time); now != time_) {
-      flush();
+      ship_rest(false);
       time_ = now;
     }
     flow_->flush_later(*this);
@@ -64,7 +64,7 @@ class Router final : public Receiver, private Flushable {
   }
 
   template <class Reduce>
-  void select_each(std::span<const T> records, Reduce reduce) {
+  [[gnu::noinline]] void select_each(std::span<const T> records, Reduce reduce) {
     auto tag = [this, reduce](const T& record) {
       return static_cast<std::uint8_t>(reduce(static_cast<std::uint64_t>(route_(record))));
     };
@@ -85,11 +85,21 @@ class Router final : public Receiver, private Flushable {
     }
   }
 
-  void flush() override {
+  void flush() override { ship_rest(true); }
+
+  void ship_rest(bool may_run) {
     // Starting with the next worker spreads the load, and leaves this worker's own part for last.
-    for (std::size_t i = 0, to = flow_->fabric().index(); i < fillers_.size(); ++i) {
+    const std::size_t own = flow_->fabric().index();
+    for (std::size_t i = 0, to = own; i < fillers_.size(); ++i) {
       to = to + 1 == fillers_.size() ? 0 : to + 1;
-      Ship{this, to}(fillers_[to].seal());
+      if (!fillers_[to].is_open()) {
+        continue;
+      }
+      if (Sealed batch = fillers_[to].seal(); to == own && may_run && batch.count != 0) {
+        edge_->deliver(encode(time_).data(), std::move(batch));
+      } else {
+        Ship{this, to}(std::move(batch));
+      }
     }
   }
 

@@ -31,10 +31,10 @@ class OperatorBuilder {
     detail::Edge& edge = detail::add_input(scope_, unbuilt());
     edge.wake = wake;
     detail::feed(scope_, edge, detail::Access::core(stream));
-    const auto index = static_cast<std::uint32_t>(operator_->input_ports.size());
-    auto port = std::make_shared<InputPort<T, Time>>(edge, index);
-    operator_->input_ports.push_back(port);
-    return *port;
+    using Port = InputPort<T, Time>;
+    static_assert(sizeof(Port) <= sizeof(edge.port_storage) &&
+                  std::is_trivially_destructible_v<Port>);
+    return *::new (edge.port_storage.data()) Port(edge);
   }
 
   /// A new output. Unless `connect` says otherwise, each input reaches it with no delay.
@@ -55,10 +55,10 @@ class OperatorBuilder {
     if (&from.edge_->consumer() != &unbuilt() || &to.owner() != operator_) {
       detail::fail_port(*operator_, "can connect only its own ports");
     }
-    if (to.paths_.size() <= from.index_) {
-      to.paths_.resize(from.index_ + 1, Summary<Time>{});
+    if (to.paths_.size() <= from.edge_->port()) {
+      to.paths_.resize(from.edge_->port() + 1, Summary<Time>{});
     }
-    to.paths_[from.index_] = delay;
+    to.paths_[from.edge_->port()] = delay;
   }
 
   /// A capability for the minimum time. Every worker must ask for the same ones.
@@ -122,7 +122,7 @@ class OperatorBuilder {
 
   detail::ScopeCore scope_;
   detail::Operator* operator_;
-  detail::Vec<const detail::Vec<std::optional<Summary<Time>>>*> paths_;
+  detail::SmallVec<const detail::Vec<std::optional<Summary<Time>>>*> paths_;
 };
 
 }  // namespace millrace

@@ -1,4 +1,4 @@
-// A worker's changes to pointstamp counts, always compacted, until its dataflow harvests them.
+// A worker's changes to pointstamp counts, compacted, until its dataflow harvests them.
 #pragma once
 
 #include <millrace/progress/tracker.hpp>
@@ -7,34 +7,75 @@ namespace millrace::detail {
 
 class ChangeBatch {
  public:
-  /// Call it for each location of the tracker, in order.
-  void add_location(const TimeDomain& domain) { slots_.push_back({&domain}); }
+  void add_location(Location location, const TimeDomain& domain);
 
-  void update(Location location, const Word* time, std::int64_t delta) {
-    Slot& slot = slots_[location];
-    if (!std::exchange(slot.listed, true)) {
-      touched_.push_back(location);
+  /// For a location with a scalar domain.
+  void update_scalar(Location location, Word time, std::int32_t delta) {
+    Change* const first = scalars_.data();
+    Change* const oldest = first + (size_ > kLookBack ? size_ - kLookBack : 0);
+    for (Change* change = first + size_; change != oldest;) {
+      --change;
+      if (change->time == time && change->location == location && change->absorb(delta)) {
+        if (change->delta == 0) {
+          *change = first[--size_];
+        }
+        return;
+      }
     }
-    slot.counts.update(*slot.domain, time, delta);
+    if (size_ == scalars_.size()) [[unlikely]] {
+      make_room();
+    }
+    scalars_[size_++] = {location, delta, time};
+  }
+  /// For any other.
+  void update_general(Location location, const Word* time, std::int32_t delta);
+
+  [[nodiscard]] bool untouched() const { return size_ == 0 && touched_.empty(); }
+
+  /// Empties the batch, and returns its wire form, which is valid until the next call of any kind:
+  /// for each change a word with the location and a 32-bit delta, and then the time.
+  std::span<const Word> harvest() {
+    if (size_ > kLookBack || !touched_.empty()) [[unlikely]] {
+      return harvest_many();
+    }
+    return take_scalars();
   }
 
-  [[nodiscard]] bool untouched() const { return touched_.empty(); }
-
-  /// Empties the batch, and returns its wire form, which is valid until the next call: for each
-  /// change a word with the location and a 32-bit delta, and then the time.
-  std::span<const Word> harvest();
-
-  /// Applies a whole harvested batch, of this worker or another.
-  static void apply(std::span<const Word> changes, Tracker& tracker);
-
  private:
+  // Changes that cancel mostly follow each other closely. The others meet when the list is sorted.
+  static constexpr std::size_t kLookBack = 8;
+
+  /// The wire form, so that the usual harvest copies nothing.
+  struct Change {
+    Location location;
+    std::int32_t delta;
+    Word time;
+
+    bool absorb(std::int32_t more) {
+      std::int32_t sum = 0;
+      const bool fits = !__builtin_add_overflow(delta, more, &sum);
+      delta = fits ? sum : delta;
+      return fits;
+    }
+  };
+  static_assert(sizeof(Change) == 2 * sizeof(Word) && std::endian::native == std::endian::little);
+
   struct Slot {
-    const TimeDomain* domain;
+    const TimeDomain* domain = nullptr;
     TimeCounts counts;
     bool listed = false;
   };
 
-  std::vector<Slot> slots_;
+  std::span<const Word> take_scalars() {
+    return {reinterpret_cast<const Word*>(scalars_.data()), 2 * std::exchange(size_, 0)};
+  }
+  void compact();
+  void make_room();
+  std::span<const Word> harvest_many();
+
+  Vec<Change> scalars_;
+  std::size_t size_ = 0;  // How many of them are in use.
+  Vec<Slot> slots_;       // By location, up to the last that is not scalar.
   Vec<Location> touched_;
   Vec<Word> wire_;
 };

@@ -24,11 +24,19 @@ class Frontier {
 
   /// Whether `time` can no longer occur.
   [[nodiscard]] bool complete(const Time& time) const {
-    return none_of([&](const Time& own) { return less_equal(own, time); });
+    if constexpr (detail::ScalarTime<Time>) {
+      return empty() || detail::encode(time)[0] < times_->earliest().time;
+    } else {
+      return none_of([&](const Time& own) { return less_equal(own, time); });
+    }
   }
   /// Whether no time before `time` can occur any more.
   [[nodiscard]] bool reached(const Time& time) const {
-    return none_of([&](const Time& own) { return own != time && less_equal(own, time); });
+    if constexpr (detail::ScalarTime<Time>) {
+      return detail::encode(time)[0] <= times_->earliest().time;
+    } else {
+      return none_of([&](const Time& own) { return own != time && less_equal(own, time); });
+    }
   }
 
  private:

@@ -2,46 +2,54 @@
 // domain: there are several for each location, and the location knows.
 #pragma once
 
-#include <millrace/containers/arena.hpp>
+#include <millrace/containers/small_vec.hpp>
 #include <millrace/progress/time_domain.hpp>
 
 namespace millrace::detail {
 
-/// Times of which none comes before another, in sorted order.
+/// The frontier of a scalar domain: one time, or none.
+struct Earliest {
+  Word time = ~Word{0};
+  bool exists = false;
+
+  /// Takes the earlier of the two. Without a time, `time` is the latest, so this needs no branch.
+  void meet(const Earliest& other) {
+    time = other.time < time ? other.time : time;
+    exists |= other.exists;
+  }
+  bool operator==(const Earliest&) const = default;
+};
+
+/// Times of which none comes before another, in sorted order. All are of one domain, for life.
 class TimeAntichain {
  public:
   [[nodiscard]] bool empty() const { return words_.empty(); }
   [[nodiscard]] std::span<const Word> words() const { return words_; }
   void clear() { words_.clear(); }
-  void swap(TimeAntichain& other) noexcept { words_.swap(other.words_); }
 
   /// Adds `time` unless an element is at or before it, and drops those after it.
   bool insert(const TimeDomain& domain, const Word* time) {
     if (!domain.scalar) {
       return insert_general(domain, time);
     }
-    if (words_.empty()) {
-      words_.push_back(*time);
-      return true;
+    const bool earlier = empty() || *time < words_.inner();
+    if (earlier) {
+      words_.set_inner(*time, true);
     }
-    return *time < words_[0] && (words_[0] = *time, true);
+    return earlier;
   }
 
   [[nodiscard]] bool contains(const TimeDomain& domain, const Word* time) const;
-  [[nodiscard]] bool same_as(const TimeDomain& domain, const TimeAntichain& other) const {
-    if (words_.size() != other.words_.size()) {
-      return false;
-    }
-    return domain.scalar ? empty() || words_[0] == other.words_[0] : same_general(domain, other);
-  }
+  [[nodiscard]] bool same_as(const TimeDomain& domain, std::span<const Word> other) const;
 
-  /// For a scalar domain: becomes `*time`, or empty. Returns whether that is a change.
-  bool set_scalar(const Word* time) {
-    if (time != nullptr && !empty()) [[likely]] {
-      return std::exchange(words_[0], *time) != *time;
-    }
-    const bool changes = time != nullptr || !empty();
-    words_.assign(time, time != nullptr ? time + 1 : time);
+  /// For a scalar domain.
+  [[nodiscard]] Earliest earliest() const {
+    return empty() ? Earliest() : Earliest{words_.inner(), true};
+  }
+  /// For a scalar domain. Returns whether that is a change.
+  bool set(const Earliest& now) {
+    const bool changes = earliest() != now;
+    words_.set_inner(now.time, now.exists);
     return changes;
   }
 
@@ -54,45 +62,68 @@ class TimeAntichain {
 
  private:
   bool insert_general(const TimeDomain& domain, const Word* time);
-  [[nodiscard]] bool same_general(const TimeDomain& domain, const TimeAntichain& other) const;
 
-  Vec<Word> words_;
+  SmallVec<Word> words_;
 };
 
 /// A count for each time, sorted by time, with no zeros. Changes at either end cost O(1).
 class TimeCounts {
  public:
-  [[nodiscard]] bool empty() const { return words_.empty(); }
-  void clear() {
-    words_.clear();
-    first_ = 0;
+  TimeCounts() = default;
+  TimeCounts(TimeCounts&& other) noexcept
+      : words_(std::exchange(other.words_, nullptr)),
+        first_(std::exchange(other.first_, 0)),
+        end_(std::exchange(other.end_, 0)),
+        capacity_(std::exchange(other.capacity_, 0)) {}
+  ~TimeCounts() {
+    if (words_ != nullptr) {
+      ArenaAllocator<Word>().deallocate(words_, capacity_);
+    }
   }
 
+  [[nodiscard]] bool empty() const { return first_ == end_; }
+  void clear() { first_ = end_ = 0; }
+
   /// Adds `delta`, which is not zero, and returns the count before.
-  std::int64_t update(const TimeDomain& domain, const Word* time, std::int64_t delta) {
-    if (domain.scalar) [[likely]] {
-      const Word wanted = *time;
-      if (empty() || words_.back() < wanted) {
-        words_.push_back(static_cast<Word>(delta));
-        words_.push_back(wanted);
-        return 0;
+  std::int64_t update(const TimeDomain& domain, const Word* time, std::int64_t delta);
+  /// The same for a scalar domain.
+  std::int64_t update_scalar(Word time, std::int64_t delta) {
+    if (empty() || words_[end_ - 1] < time) {
+      if (end_ + 2 > capacity_) [[unlikely]] {
+        make_room(2);
       }
-      if (words_[first_ + 1] == wanted) {
-        const auto before = static_cast<std::int64_t>(words_[first_]);
-        words_[first_] += static_cast<Word>(delta);
-        if (words_[first_] == 0) {
-          drop_first(2);
-        }
-        return before;
+      words_[end_] = static_cast<Word>(delta);
+      words_[end_ + 1] = time;
+      end_ += 2;
+      return 0;
+    }
+    const bool at_start = words_[first_ + 1] == time;
+    if (!at_start && words_[end_ - 1] != time) [[unlikely]] {
+      return update_scalar_anywhere(time, delta);
+    }
+    Word& count = words_[at_start ? first_ : end_ - 2];
+    const auto before = static_cast<std::int64_t>(count);
+    count += static_cast<Word>(delta);
+    if (count == 0) {
+      (at_start ? first_ += 2 : end_ -= 2);
+    }
+    return before;
+  }
+
+  /// For a scalar domain: the earliest time with a positive count.
+  [[nodiscard]] Earliest earliest() const {
+    for (std::uint32_t at = first_; at != end_; at += 2) {
+      if (static_cast<std::int64_t>(words_[at]) > 0) [[likely]] {
+        return {words_[at + 1], true};
       }
     }
-    return update_anywhere(domain, time, delta);
+    return {};
   }
 
   /// Calls `visit(time, count)` in order until it returns false.
   template <class Visit>
   void for_each(const TimeDomain& domain, Visit&& visit) const {
-    for (std::size_t at = first_; at < words_.size(); at += 1 + domain.words) {
+    for (std::size_t at = first_; at < end_; at += 1 + domain.words) {
       if (!visit(&words_[at + 1], static_cast<std::int64_t>(words_[at]))) {
         return;
       }
@@ -100,21 +131,16 @@ class TimeCounts {
   }
 
  private:
-  void drop_first(std::size_t stride) {
-    first_ += stride;
-    if (first_ == words_.size()) {
-      clear();
-    } else if (first_ >= 16 * stride && first_ * 2 > words_.size()) {
-      words_.erase(words_.begin(),
-                   words_.begin() + static_cast<std::ptrdiff_t>(std::exchange(first_, 0)));
-    }
-  }
-  std::int64_t update_anywhere(const TimeDomain& domain, const Word* time, std::int64_t delta);
+  /// Makes room for that many words after the last entry, and may move all entries.
+  void make_room(std::size_t words);
+  std::int64_t update_scalar_anywhere(Word time, std::int64_t delta);
   template <class Order>
   std::int64_t update_in(Order order, const Word* time, std::int64_t delta);
 
-  Vec<Word> words_;        // For each entry, its count and then its time.
-  std::size_t first_ = 0;  // Entries before this word are gone.
+  Word* words_ = nullptr;  // For each entry, its count and then its time.
+  std::uint32_t first_ = 0;
+  std::uint32_t end_ = 0;
+  std::uint32_t capacity_ = 0;
 };
 
 }  // namespace millrace::detail

@@ -17,6 +17,8 @@ using Location = std::uint32_t;
 
 class Tracker {
  public:
+  static constexpr std::uint32_t kNoWatcher = ~std::uint32_t{0};
+
   struct Pointstamp {
     Location location;
     std::vector<Word> time;
@@ -24,23 +26,28 @@ class Tracker {
 
   /// `depth` counts the scopes around it that have a time of their own.
   Location add_location(const TimeDomain& domain, std::uint32_t depth);
-  /// A null `map` keeps times as they are. It must outlive the tracker.
-  void add_edge(Location from, Location to, const TimeMap* map = nullptr);
-  /// Has `propagate` report changes of this frontier, with `watcher`.
-  void watch(Location location, std::uint32_t watcher);
+  /// A null `map` keeps times as they are.
+  void add_edge(Location from, Location to, std::unique_ptr<TimeMap> map = nullptr);
+  /// Has `propagate` report changes of this frontier with `watcher`. Returns the one it replaces.
+  std::uint32_t watch(Location location, std::uint32_t watcher) {
+    return std::exchange(nodes_[location].watcher, watcher);
+  }
 
   /// Ends the building. Returns the locations of a cycle that never advances time, if there is one.
   std::vector<Location> seal();
 
   void update(Location location, const Word* time, std::int64_t delta);
+  /// Applies a whole batch that a `ChangeBatch` gave, on this worker or another.
+  void apply(std::span<const Word> changes);
   /// Brings the frontiers up to date. `changed` gets the watchers of those that moved.
   void propagate(FunctionRef<void(std::uint32_t)> changed);
   [[nodiscard]] bool stale() const { return first_stale_word_ != kNoWord; }
 
-  [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] const TimeDomain& domain(Location location) const {
     return *nodes_[location].domain;
   }
+  /// Once sealed, it stays where it is.
   [[nodiscard]] const TimeAntichain& frontier(Location location) const {
     return nodes_[location].frontier;
   }
@@ -62,43 +69,89 @@ class Tracker {
 
   struct Link {
     Location other;
-    const TimeMap* map;
+    std::uint32_t map;  // One more than its place in `maps_`, or zero.
   };
 
+  /// A cache line. The last node only marks where the links end.
   struct Node {
     const TimeDomain* domain;
-    std::uint32_t depth;
-    std::uint32_t component = 0;  // Its rank in topological order.
-    bool plain = false;           // Scalar, in no loop, and with no map on its way in.
-    bool own_stale = false;
-    bool grew = false;
     TimeCounts counts;
-    TimeAntichain own;  // The earliest positive counts, kept only for partial orders.
     TimeAntichain frontier;
-    Vec<Link> before;
-    Vec<Link> after;
-    Vec<std::uint32_t> watchers;
+    std::uint32_t before = 0;     // Where its links start in `before_`,
+    std::uint32_t after = 0;      // and in `after_`.
+    std::uint32_t component = 0;  // Where its component starts in `order_`.
+    std::uint32_t watcher = kNoWatcher;
   };
 
-  /// Strongly connected components among the kept edges, in topological order.
-  std::vector<std::vector<Location>> components(
-      FunctionRef<bool(Location, const Link&)> keep) const;
-  void mark_stale(std::uint32_t component);
-  void seed(Node& node, TimeAntichain& into);
-  bool carry(const Node& from, const TimeMap* map, const Node& to, TimeAntichain& into);
-  bool recompute_plain(Node& node);
-  void recompute(std::span<const Location> members, FunctionRef<void(std::uint32_t)> changed);
-  void solve_loop(std::span<const Location> members);
-  void announce(const Node& node, FunctionRef<void(std::uint32_t)> changed);
+  enum class Shape : std::uint8_t { plain, scalar_loop, general };
 
-  std::vector<Node> nodes_;
-  std::vector<Location> order_;                // By component.
-  std::vector<std::uint32_t> component_ends_;  // In `order_`.
-  std::vector<std::uint64_t> stale_;           // A bit for each component.
+  /// The first of a component also describes it. A plain one is scalar, and has no loop and no map.
+  struct Member {
+    Location location;
+    std::uint32_t count : 30;
+    Shape shape : 2;
+  };
+
+  /// For partial orders: the earliest of a location's positive counts.
+  struct Own {
+    TimeAntichain times;
+    bool stale = false;
+  };
+
+  struct Path {
+    Location from;
+    Link to;
+  };
+
+  using Changed = FunctionRef<void(std::uint32_t)>;
+
+  [[nodiscard]] std::span<const Link> before(const Node& node) const {
+    return {before_.data() + node.before, before_.data() + (&node)[1].before};
+  }
+  [[nodiscard]] std::span<const Link> after(const Node& node) const {
+    return {after_.data() + node.after, after_.data() + (&node)[1].after};
+  }
+  [[nodiscard]] const TimeMap* map_of(const Link& link) const {
+    return link.map == 0 ? nullptr : maps_[link.map - 1].get();
+  }
+
+  void index_links();
+  /// The strongly connected components among the kept edges, in topological order.
+  [[nodiscard]] Vec<Member> components(FunctionRef<bool(Location, const Link&)> keep) const;
+  [[nodiscard]] Shape shape_of(std::span<const Member> members) const;
+  [[nodiscard]] std::vector<Location> still_cycle(std::uint32_t depth) const;
+
+  void mark_stale(std::uint32_t component);
+  void update_scalar(Node& node, Word time, std::int64_t delta);
+  void update_general(Location location, const Word* time, std::int64_t delta);
+  void announce(const Node& node, Changed changed);
+  [[nodiscard]] Earliest across(const Link& link, Earliest from) const;
+  void recompute_scalar_loop(std::span<const Member> members, Changed changed);
+  void seed(Location location);
+  bool carry(const Node& from, const Link& link, Node& to) const;
+  void solve_loop(std::span<const Member> members);
+  void recompute(std::span<const Member> members, Changed changed);
+
+  Vec<Node> nodes_;
+  std::size_t size_ = 0;
+  Vec<Link> before_;
+  Vec<Link> after_;
+  Vec<Member> order_;
+  Vec<std::uint64_t> stale_;  // A bit for each place in `order_`.
   std::size_t first_stale_word_ = kNoWord;
   std::size_t last_stale_word_ = 0;
   std::size_t occupied_ = 0;
-  std::vector<TimeAntichain> previous_;  // Scratch, as long as the largest component.
+  Vec<std::unique_ptr<TimeMap>> maps_;
+  Vec<Own> own_;  // By location, if any has a partial order.
+
+  // Scratch for one component.
+  Vec<Earliest> earlier_;
+  Vec<SmallVec<Word>> previous_;
+  Vec<std::uint8_t> grew_;  // By location, if there is a loop.
+
+  // Until it is sealed.
+  Vec<Path> paths_;
+  Vec<std::uint32_t> depths_;
 };
 
 }  // namespace millrace::detail
