@@ -17,7 +17,7 @@ struct Link {
     mr::Buffer buffer = fabric.pool().acquire(batch_words * sizeof(u64));
     buffer.resize(batch_words * sizeof(u64));
     fill(reinterpret_cast<u64*>(buffer.data()));
-    channel.to(1).push({std::move(buffer), batch_words});
+    channel.to(1).give_batch({std::move(buffer), batch_words});
   }
 
   void receive(auto&& read) {

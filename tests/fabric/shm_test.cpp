@@ -53,7 +53,7 @@ TEST_CASE("a batch is read where its sender built it") {
         builder.give(n);
       }
       batch = builder.finish();
-      channel.to(1).push(*batch);
+      channel.to(1).give_batch(*batch);
     }
     while (!batch && !(batch = channel.pull())) {
       fabric.wait();

@@ -218,8 +218,7 @@ StreamRef add_output(const ScopeCore& scope, std::unique_ptr<OutputBase> output,
   scope.building().graph.nodes[owner.node].output_types.push_back(type);
   owner.outputs.push_back(output.get());
   Tee& readers = output.release()->readers;
-  return make_stream(scope, owner.node, owner.location, SmallVec(&owner),
-                                      &readers);
+  return make_stream(scope, owner.node, owner.location, SmallVec(&owner), &readers);
 }
 
 Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
@@ -238,8 +237,7 @@ Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
     relay.relay = &readers;
   }
   scope.flow->graph.nodes[relay.node].output_types.push_back(type);
-  return {&edge, make_stream(scope, relay.node, relay.location,
-                                              SmallVec(&relay), &readers)};
+  return {&edge, make_stream(scope, relay.node, relay.location, SmallVec(&relay), &readers)};
 }
 
 }  // namespace millrace::detail

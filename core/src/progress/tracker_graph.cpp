@@ -191,7 +191,7 @@ std::vector<Tracker::Pointstamp> Tracker::causes(std::span<const Location> targe
       const TimeMap* map = map_of(link);
       frontier(link.other).for_each(domain(link.other), [&](const Word* time) {
         if (map == nullptr ? is_this(time)
-                                : map->bound(time, mapped.data()) && is_this(mapped.data())) {
+                           : map->bound(time, mapped.data()) && is_this(mapped.data())) {
           visit(link.other, time);
         }
       });

@@ -254,7 +254,8 @@ std::size_t ShmFabric::read(Inlet& inlet, std::size_t source, ReceiveAction acti
   return messages;
 }
 
-[[gnu::always_inline]] inline std::size_t ShmFabric::read_from(std::size_t source, ReceiveAction action) {
+[[gnu::always_inline]] inline std::size_t ShmFabric::read_from(std::size_t source,
+                                                               ReceiveAction action) {
   Peer& peer = peers_[source];
   ++traffic_.rings_polled;
   peer.log.ring.prefetch();  // So that the two cache misses overlap.

@@ -77,7 +77,7 @@ class LaneInlet final : public Receiver {
   }
 
   std::shared_ptr<LaneWriter> lane;  // Null before attaching, and once the operator has gone.
-  std::unique_ptr<Queued> waiting;     // While there is one, the lane may be its watcher's.
+  std::unique_ptr<Queued> waiting;   // While there is one, the lane may be its watcher's.
 
  private:
   [[nodiscard]] bool clear() const { return lane && !waiting && flow_.running() && queue_.empty(); }

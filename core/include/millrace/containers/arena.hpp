@@ -62,8 +62,8 @@ inline void arena_free(void* memory, std::size_t bytes) noexcept {
   ::new (memory) void*(std::exchange(arena_lists.free[arena_class(bytes)], memory));
 }
 
-/// A base that makes `new` and `delete` use the arena, with no gaps. Objects that are made one after
-/// the other lie side by side, so a pass over a graph reads its memory in order.
+/// A base that makes `new` and `delete` use the arena, with no gaps. Objects that are made one
+/// after the other lie side by side, so a pass over a graph reads its memory in order.
 class Packed {
  public:
   // NOLINTNEXTLINE(misc-new-delete-overloads): its partner is the sized one.

@@ -85,8 +85,10 @@ class Batch {
       : buffer_(std::move(buffer)),
         records_(detail::records_of<T>(detail::RawBatch::of(buffer_, count))) {}
 
+  /// The number of records.
   [[nodiscard]] std::size_t size() const { return buffer_ ? records_.size() : 0; }
   [[nodiscard]] bool empty() const { return size() == 0; }
+  /// A view of one record. `index` is not checked.
   decltype(auto) operator[](std::size_t index) const { return records_[index]; }
   [[nodiscard]] auto begin() const { return records_.begin(); }
   [[nodiscard]] auto end() const { return buffer_ ? records_.end() : records_.begin(); }
@@ -104,6 +106,7 @@ class Batch {
     }
   }
 
+  /// The bytes that hold the records.
   [[nodiscard]] const Buffer& buffer() const& { return buffer_; }
   [[nodiscard]] Buffer buffer() && { return std::move(buffer_); }
 

@@ -46,7 +46,7 @@ static_assert(sizeof(Block) <= kCacheLineBytes);
 class Buffer {
  public:
   Buffer() = default;
-  /// Takes over one reference to `block`.
+  /// @private Takes over one reference to `block`.
   explicit Buffer(detail::Block* block) : block_(block) {}
   Buffer(const Buffer& other) : block_(other.block_) {
     if (block_ != nullptr) {
@@ -64,10 +64,15 @@ class Buffer {
     }
   }
 
+  /// Whether it refers to any bytes.
   explicit operator bool() const { return block_ != nullptr; }
+  /// The first byte, or null.
   [[nodiscard]] std::byte* data() const { return block_ != nullptr ? block_->data : nullptr; }
+  /// The number of bytes in use.
   [[nodiscard]] std::size_t size() const { return block_ != nullptr ? block_->size : 0; }
+  /// The number of bytes that it has room for.
   [[nodiscard]] std::size_t capacity() const { return block_ != nullptr ? block_->capacity : 0; }
+  /// The bytes in use.
   [[nodiscard]] std::span<const std::byte> bytes() const { return {data(), size()}; }
   /// Says how many bytes are in use: at most `capacity()`.
   void resize(std::size_t bytes) { block_->size = static_cast<std::uint32_t>(bytes); }
@@ -76,8 +81,9 @@ class Buffer {
     return block_ != nullptr && block_->destroy != nullptr;
   }
 
-  /// For fabrics: the block, and the block together with this reference.
+  /// @private For fabrics.
   [[nodiscard]] detail::Block* block() const { return block_; }
+  /// @private For fabrics: the block together with this reference.
   [[nodiscard]] detail::Block* detach() { return std::exchange(block_, nullptr); }
 
  private:

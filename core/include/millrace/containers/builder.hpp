@@ -9,6 +9,7 @@ namespace millrace {
 template <Record T>
 class BatchBuilder {
  public:
+  /// `source` must outlive the builder and its batches.
   explicit BatchBuilder(BufferSource& source) : source_(&source) {}
 
   /// Appends a record, given whole, as a view, or as one value for each field.

@@ -88,13 +88,16 @@ class ListView {
   using record_type = T;
 
   ListView() = default;
+  /// @private For the runtime.
   ListView(const detail::Column* columns, std::size_t first, std::size_t size)
       : first_(first), size_(size) {
     detail::for_indices<detail::Codec<T>::kColumns>([&](auto i) { columns_[i] = columns[i]; });
   }
 
+  /// The number of values.
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
+  /// A view of one value. `index` is not checked.
   View<T> operator[](std::size_t index) const {
     return detail::Codec<T>::read(columns_.data(), first_ + index);
   }
@@ -112,11 +115,13 @@ template <class T>
 struct StructView {
   using record_type = T;
 
+  /// A view of field number `I`.
   template <std::size_t I>
   [[nodiscard]] auto get() const {
     return std::get<I>(field_views);
   }
 
+  /// @private For the runtime.
   typename detail::Codec<T>::FieldViews field_views;
 };
 

@@ -16,7 +16,8 @@ struct Sealed {
   [[nodiscard]] RawBatch raw() const { return RawBatch::of(buffer, count); }
 };
 
-/// A batch that is on loan, in a form that can be kept: its buffer shared, or else its bytes copied.
+/// A batch that is on loan, in a form that can be kept: its buffer shared, or else its bytes
+/// copied.
 inline Sealed keep(const RawBatch& batch, Pool& pool) {
   return {batch.block != nullptr ? batch.share() : pool.copy({batch.data, batch.bytes}),
           batch.count};

@@ -15,19 +15,22 @@ namespace millrace {
 /// is dry, so `acquire` never waits. Spare buffers past the cap go back to the system at once.
 class Pool final : public BufferSource {
  public:
+  /// What a pool is made with.
   struct Options {
     /// Page-aligned memory that outlives the pool. May be empty.
     std::span<std::byte> home;
     /// Whether `home` is a shared mapping, which is given back differently.
     bool home_is_shared = false;
+    /// The most that is kept for reuse.
     std::size_t spare_cap_bytes = std::size_t{64} << 20;
   };
 
+  /// What a pool holds, and how well it has recycled.
   struct Stats {
-    std::size_t used_bytes = 0;
-    std::size_t spare_bytes = 0;
-    std::uint64_t recycled = 0;  ///< Buffers that were served from the spares.
-    std::uint64_t fresh = 0;     ///< Buffers that needed new pages.
+    std::size_t used_bytes = 0;   ///< In buffers that have not come back.
+    std::size_t spare_bytes = 0;  ///< Kept for reuse.
+    std::uint64_t recycled = 0;   ///< Buffers that were served from the spares.
+    std::uint64_t fresh = 0;      ///< Buffers that needed new pages.
   };
 
   Pool() : Pool(Options{}) {}
@@ -47,9 +50,11 @@ class Pool final : public BufferSource {
 
   /// The region that peers can read in place.
   [[nodiscard]] std::span<std::byte> home() const { return options_.home; }
+  /// Whether `data` lies in that region.
   [[nodiscard]] bool in_home(const std::byte* data) const {
     return data >= options_.home.data() && data < options_.home.data() + options_.home.size();
   }
+  /// Its counts at this moment.
   [[nodiscard]] const Stats& stats() const { return stats_; }
 
  private:

@@ -32,6 +32,7 @@ class Capability {
 
   /// Whether it holds a time.
   explicit operator bool() const { return link_.output != nullptr; }
+  /// The time that it holds.
   [[nodiscard]] Time time() const { return detail::decode<Time>(words_.data()); }
 
   /// A new capability for `later`, which must not be before this one's time.
@@ -94,6 +95,7 @@ template <Timestamp Time = Epoch>
 class CapabilitySet {
  public:
   CapabilitySet() = default;
+  /// A set that holds only `first`.
   explicit CapabilitySet(Capability<Time> first) { insert(std::move(first)); }
 
   /// Adds it unless one for an earlier or equal time is held, and drops those for later times.
@@ -126,6 +128,7 @@ class CapabilitySet {
     held_.swap(next);
   }
 
+  /// Drops them all.
   void clear() { held_.clear(); }
   [[nodiscard]] bool empty() const { return held_.empty(); }
   [[nodiscard]] std::size_t size() const { return held_.size(); }

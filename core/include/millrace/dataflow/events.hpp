@@ -11,6 +11,7 @@ namespace millrace {
 
 /// One thing that a worker did. Its texts are valid only while the listener runs.
 struct Event {
+  /// What can happen. Fields that a kind does not mention are empty or zero.
   enum class Kind : std::uint8_t {
     dataflow_started,  ///< It has been built.
     dataflow_ended,    ///< `text` is "finished", "cancelled" or "failed".
@@ -19,23 +20,23 @@ struct Event {
     batch_sent,        ///< `records` left for this operator on worker `peer`.
     probe_moved,       ///< `text` is the new frontier, as in "[5]"; "[]" is the end.
     wait_started,      ///< The worker has nothing to do: it spins, and then sleeps.
-    wait_ended,
+    wait_ended,        ///< It has been woken.
   };
 
-  Kind kind = Kind::wait_started;
-  std::size_t worker = 0;
-  Clock::time_point time;
-  std::string_view dataflow;  ///< Empty for waits.
+  Kind kind = Kind::wait_started;  ///< What happened.
+  std::size_t worker = 0;          ///< Who did it.
+  Clock::time_point time;          ///< When.
+  std::string_view dataflow;       ///< Empty for waits.
 
   /// The operator, for the three kinds that have one. Its number is the same on all workers.
   std::uint64_t operator_number = 0;
-  std::string_view operator_name;
-  std::string_view file;
-  unsigned line = 0;
+  std::string_view operator_name;  ///< Its name.
+  std::string_view file;           ///< The source file that built it.
+  unsigned line = 0;               ///< The line in that file.
 
-  std::uint64_t records = 0;
-  std::size_t peer = 0;
-  std::string_view text;
+  std::uint64_t records = 0;  ///< For `operator_stopped` and `batch_sent`.
+  std::size_t peer = 0;       ///< For `batch_sent`.
+  std::string_view text;      ///< For `dataflow_ended` and `probe_moved`.
 };
 
 /// Runs on the worker's thread. It must not throw, step or wait.

@@ -16,13 +16,15 @@ namespace millrace {
 
 /// An operator's name, and the place in the user's source where it was written.
 struct Name {
+  /// Implicit, so that a string literal is a name with the place of its call.
   Name(const char* name, std::source_location at = std::source_location::current())
       : text(name), where(at) {}
+  /// The same for a string.
   Name(std::string name, std::source_location at = std::source_location::current())
       : text(std::move(name)), where(at) {}
 
-  std::string text;
-  std::source_location where;
+  std::string text;            ///< As messages, `top` and traces show it.
+  std::source_location where;  ///< Where it was written.
 };
 
 namespace detail {

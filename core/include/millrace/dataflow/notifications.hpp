@@ -61,6 +61,7 @@ class Notifications {
     }
   }
 
+  /// Whether no time waits.
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   /// The number of times that wait.
   [[nodiscard]] std::size_t size() const { return entries_.size(); }

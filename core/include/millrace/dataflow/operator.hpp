@@ -122,7 +122,7 @@ class Operator : public Packed {
   std::uint8_t polls_left = 0;  // In this activation.
   bool pulled = false;          // In this activation.
   bool waits_for_outside = false;
-  std::uint64_t activation = 0;  // Odd while it runs.
+  std::uint64_t activation = 0;   // Odd while it runs.
   std::uint64_t records_fed = 0;  // By the program, if it is an input.
 
  private:

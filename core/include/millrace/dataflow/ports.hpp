@@ -34,9 +34,11 @@ struct Receipt {
 template <Record T, Timestamp Time = Epoch>
 class Received : public Batch<T> {
  public:
+  /// @private For the runtime.
   Received(Batch<T> batch, const Time& time, const detail::Receipt& receipt)
       : Batch<T>(std::move(batch)), time_(time), receipt_(receipt) {}
 
+  /// The time of all its records.
   [[nodiscard]] const Time& time() const { return time_; }
 
  private:
@@ -51,6 +53,7 @@ class Received : public Batch<T> {
 template <Record T, Timestamp Time = Epoch>
 class InputPort {
  public:
+  /// @private For the runtime.
   explicit InputPort(detail::Edge& edge) : edge_(&edge) {}
   InputPort(const InputPort&) = delete;
   InputPort& operator=(const InputPort&) = delete;
@@ -83,6 +86,7 @@ class InputPort {
   /// Runs this operator again, at once or by a timer.
   [[nodiscard]] const Activator& activator() const { return edge_->consumer().activator; }
 
+  /// For a range-based `for`. Moving on drops the batch before it pulls the next.
   class Iterator {
    public:
     explicit Iterator(InputPort& port) : port_(&port), batch_(port.next()) {}

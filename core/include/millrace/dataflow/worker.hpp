@@ -20,7 +20,7 @@ struct WorkerOptions {
   /// The budget for data in flight: from 64 KiB to 1 TiB. It is shared among the queues of the
   /// worker's dataflows, each of which gets at least 64 KiB.
   std::size_t memory_bytes = kDefaultMemoryBytes;
-  /// Set by `execute`, for `millrace top`, `--trace` and `--graph`.
+  /// @private Set by `execute`, for `millrace top`, `--trace` and `--graph`.
   detail::Monitor* monitor = nullptr;
 };
 

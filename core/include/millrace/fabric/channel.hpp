@@ -21,7 +21,7 @@ class Pusher {
   }
 
   /// Sends a whole batch, after what was given before it.
-  void push(Batch<T> batch) {
+  void give_batch(Batch<T> batch) {
     ship(filler_.seal(), false);
     const std::size_t count = batch.size();
     ship({std::move(batch).buffer(), count}, true);

@@ -28,7 +28,7 @@ class PeerError : public Error {
 struct Site {
   std::optional<unsigned> cpu;   ///< The OS index of the CPU that it is pinned to.
   std::optional<unsigned> node;  ///< The OS index of the node that its memory is bound to.
-  std::size_t process = 0;
+  std::size_t process = 0;       ///< Its process, from 0; under MPI, its rank.
 };
 
 template <Record T>
@@ -39,6 +39,7 @@ class Fabric {
  public:
   /// The terms of a `wait`.
   struct Wait {
+    /// It ends by then.
     Clock::time_point deadline = Clock::time_point::max();
     /// Promises that no other thread will call `wake`, which lets the fabric notice a stall.
     bool only_peers_can_wake = false;
@@ -53,6 +54,7 @@ class Fabric {
   Fabric& operator=(const Fabric&) = delete;
   virtual ~Fabric();
 
+  /// This worker's number, from 0.
   [[nodiscard]] std::size_t index() const { return index_; }
   /// The number of workers, this one included.
   [[nodiscard]] std::size_t peers() const { return peers_; }
@@ -101,6 +103,7 @@ class Fabric {
 
   /// Sleeps until there may be something to receive, `wake` is called or the deadline passes.
   Wakeup wait(const Wait& terms);
+  /// The same with no deadline.
   Wakeup wait() { return wait(Wait{}); }
   /// Ends the current `wait`, or else the next. Any thread may call it.
   virtual void wake() = 0;
@@ -109,6 +112,7 @@ class Fabric {
   [[nodiscard]] virtual bool congested() const { return false; }
   /// Whether all workers are threads of one process, so that any movable type can travel.
   [[nodiscard]] virtual bool one_process() const = 0;
+  /// Where that worker runs.
   [[nodiscard]] virtual Site site(std::size_t /*worker*/) const { return {}; }
   /// The relative cost of reading that worker's memory from this one; 10 is local.
   [[nodiscard]] virtual unsigned distance(std::size_t /*worker*/) const { return 10; }
@@ -116,6 +120,7 @@ class Fabric {
   [[nodiscard]] virtual Clock::time_point now() const { return Clock::now(); }
 
  protected:
+  /// For worker `index` of `peers`, with a pool of its own.
   Fabric(std::size_t index, std::size_t peers, const Pool::Options& pool);
   /// For a fabric that extends another, and so shares its `pool`, which must outlive it.
   Fabric(std::size_t index, std::size_t peers, Pool& pool);

@@ -10,6 +10,7 @@ namespace millrace {
 /// One worker on the calling thread, with no shared memory and no pinning.
 class LocalFabric final : public Fabric {
  public:
+  /// `pool` says how its worker's pool is made.
   explicit LocalFabric(const Pool::Options& pool = {});
   ~LocalFabric() override;
 

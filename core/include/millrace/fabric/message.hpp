@@ -14,9 +14,9 @@ inline constexpr std::size_t kMaxNoteBytes = 520;
 
 /// Where a message belongs. The fabric gives no meaning to `tag`.
 struct Header {
-  std::uint32_t channel = 0;
-  std::uint32_t tag = 0;
-  std::uint32_t source = 0;  ///< The sender's index, filled in by the fabric.
+  std::uint32_t channel = 0;  ///< From `Fabric::open_channel`.
+  std::uint32_t tag = 0;      ///< The sender's to choose.
+  std::uint32_t source = 0;   ///< The sender's index, filled in by the fabric.
 };
 
 /// An arrived message, valid for the call that it is passed to. Its parts are aligned to 8 bytes.
@@ -29,7 +29,9 @@ class Message {
   Message(std::span<const std::byte> note, std::span<const std::byte> body, Pool& pool)
       : note_(note), body_(body), pool_(&pool) {}
 
+  /// The note that was sent with it.
   [[nodiscard]] std::span<const std::byte> note() const { return note_; }
+  /// The body, where it lies.
   [[nodiscard]] std::span<const std::byte> body() const { return body_; }
   /// The body, to keep. It goes back to its sender when the last copy is dropped. Call it once.
   Buffer take() { return pool_ != nullptr ? pool_->copy(body_) : std::move(buffer_); }

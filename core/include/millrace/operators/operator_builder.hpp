@@ -15,10 +15,11 @@ class OperatorBuilder {
   /// An output, and the stream of what is sent on it.
   template <Record T>
   struct Output {
-    OutputPort<T, Time>& port;
-    Stream<T, Time> stream;
+    OutputPort<T, Time>& port;  ///< For the logic to send on.
+    Stream<T, Time> stream;     ///< For other operators to read.
   };
 
+  /// Starts an operator in `scope`. `build` must follow.
   OperatorBuilder(const Scope<Time>& scope, Name name)
       : scope_(detail::Access::core(scope)),
         operator_(&detail::add_operator(scope_, std::move(name))) {}

@@ -16,6 +16,7 @@ class EmittingOperator;
 template <Record T>
 class Emitter final : private BufferSource {
  public:
+  /// @private For the runtime.
   Emitter(Pool& pool, const detail::Tee& readers) : pool_(&pool), readers_(&readers) {}
 
   /// Sends a record, given whole, as a view, or as one value for each field.

@@ -12,10 +12,12 @@ namespace millrace {
 template <Timestamp Time = Epoch>
 class Frontier {
  public:
+  /// @private For the runtime.
   explicit Frontier(const detail::TimeAntichain& times) : times_(&times) {}
 
   /// Whether no time can occur any more.
   [[nodiscard]] bool empty() const { return times_->empty(); }
+  /// The number of earliest times.
   [[nodiscard]] std::size_t size() const { return times_->words().size() / kWords; }
   /// One of the earliest times. A total order has at most one.
   Time operator[](std::size_t index) const {
@@ -59,6 +61,7 @@ template <Timestamp Time = Epoch>
 class Antichain {
  public:
   Antichain() = default;
+  /// A copy of `frontier`.
   explicit Antichain(const Frontier<Time>& frontier) { assign(frontier); }
 
   /// Becomes a copy of `frontier`, reusing its own memory.

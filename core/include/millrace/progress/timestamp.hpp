@@ -64,19 +64,20 @@ std::string to_string(const Time& time) {
 /// A pair of times where one comes before another only if both its parts do: the time in a loop.
 template <class Outer, class Inner>
 struct Product {
-  Outer outer{};
-  Inner inner{};
+  Outer outer{};  ///< The time around the scope.
+  Inner inner{};  ///< The counter within it.
   auto operator<=>(const Product&) const = default;
 };
 
 /// A pair of times ordered by `outer`, and then by `inner`.
 template <class Outer, class Inner>
 struct Lexicographic {
-  Outer outer{};
-  Inner inner{};
+  Outer outer{};  ///< The part that counts first.
+  Inner inner{};  ///< The part that breaks ties.
   auto operator<=>(const Lexicographic&) const = default;
 };
 
+/// Integers start at their least value.
 template <std::integral T>
   requires(!std::same_as<T, bool>)
 struct TimestampTraits<T> {
@@ -90,6 +91,7 @@ struct TimestampTraits<T> {
   static std::string to_string(T time) { return std::to_string(time); }
 };
 
+/// Durations start at zero.
 template <std::integral Rep, class Period>
 struct TimestampTraits<std::chrono::duration<Rep, Period>> {
   using Summary = std::chrono::duration<Rep, Period>;
@@ -142,6 +144,7 @@ struct PairTraits {
 
 }  // namespace detail
 
+/// A product is partially ordered.
 template <Timestamp Outer, Timestamp Inner>
 struct TimestampTraits<Product<Outer, Inner>> : detail::PairTraits<Product, Outer, Inner> {
   using Time = Product<Outer, Inner>;
@@ -154,6 +157,7 @@ struct TimestampTraits<Product<Outer, Inner>> : detail::PairTraits<Product, Oute
   }
 };
 
+/// A lexicographic pair is totally ordered if its parts are.
 template <Timestamp Outer, Timestamp Inner>
 struct TimestampTraits<Lexicographic<Outer, Inner>>
     : detail::PairTraits<Lexicographic, Outer, Inner> {

@@ -16,10 +16,13 @@ class Scheduler;
 /// A path through nested tasklets, such as `{3, 0}`. It borrows its numbers: use it as a parameter.
 class Address {
  public:
+  /// From numbers in braces.
   Address(std::initializer_list<std::uint32_t> path) : path_(std::data(path), path.size()) {}
+  /// From a vector, array or span.
   template <std::convertible_to<std::span<const std::uint32_t>> Path>
   Address(const Path& path) : path_(path) {}
 
+  /// Its numbers, outermost first.
   [[nodiscard]] std::span<const std::uint32_t> path() const { return path_; }
 
  private:

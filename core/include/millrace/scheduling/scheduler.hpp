@@ -13,6 +13,10 @@
 
 namespace millrace {
 
+namespace detail {
+class Dataflow;
+}
+
 /// One worker's event loop.
 class Scheduler {
  public:
@@ -25,6 +29,7 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler();
 
+  /// The fabric that it receives from and sleeps on.
   [[nodiscard]] Fabric& fabric() const { return fabric_; }
   /// This worker's number, from 0.
   [[nodiscard]] std::size_t index() const { return fabric_.index(); }
@@ -56,6 +61,7 @@ class Scheduler {
   void listen(std::uint32_t channel, Listener listener);
   /// Activates `target` whenever the channel has something to pull.
   void listen(std::uint32_t channel, Activator target);
+  /// Undoes `listen`.
   void stop_listening(std::uint32_t channel);
 
   /// Receives, and runs each active tasklet once. Returns whether there was anything to do.
@@ -73,7 +79,12 @@ class Scheduler {
   /// Whether a tasklet waits to be run.
   [[nodiscard]] bool active() const { return !root_.empty(); }
 
- protected:
+ private:
+  friend class Activator;
+  friend class Flow;
+  friend class Worker;
+  friend class detail::Dataflow;
+
   enum class Outcome : std::uint8_t { done, timed_out, stalled };
   Outcome drive(FunctionRef<bool()> done, Clock::time_point deadline);
   /// Destroys all tasklets, for a subclass whose members they use.
@@ -89,8 +100,6 @@ class Scheduler {
   std::function<void(Cue)> on_cue_;
   detail::Vitals* vitals_ = &own_vitals_;
 
- private:
-  friend class Activator;
   struct State;
 
   void add_timer(const Activator& target, Clock::time_point time);
