@@ -251,7 +251,7 @@ std::string to_csv(const Report& report) {
 Report load_report(const std::string& path) {
   const std::string text = read_saved_text(path);
   try {
-    json::error_code error;
+    boost::system::error_code error;
     const json::value saved = json::parse(text, error);
     if (error) detail::fail("it is not JSON (" + error.message() + ")");
     return read_report(saved);
