@@ -21,6 +21,7 @@ class InputCore::InputLogic final : public Logic {
 
   bool run() override {
     input_->drain_stash();
+    input_->flow_->flush_outputs();  // This too runs code that may add to the stash.
     return !input_->stash_.empty();
   }
   void close() override { input_->close(); }
@@ -60,10 +61,16 @@ Buffer InputCore::acquire(std::size_t bytes) {
     return flow_->fabric().pool().acquire(bytes);
   }
   flow_->flush_later(*this);
-  return output_->readers.acquire(flow_->fabric().pool(), bytes);
+  begun_inside_ = flow_->entered();
+  Pool& pool = flow_->fabric().pool();
+  return begun_inside_ ? pool.acquire(bytes) : output_->readers.acquire(pool, bytes);
 }
 
 void InputCore::flush() {
+  // Sent at once, it could make the dataflow send again, and again, and the step would never end.
+  if (begun_inside_) [[unlikely]] {
+    return ship_rest();
+  }
   const FlagGuard guard(path_is_free_);
   ship_rest();
 }
@@ -75,11 +82,16 @@ void InputCore::ship(const Word* time, const RawBatch& batch) {
   unstepped_bytes_ += batch.bytes;
   const bool path_is_free = std::exchange(path_is_free_, false) || !flow_->entered();
   if (path_is_free && stash_.empty()) [[likely]] {
+    begun_inside_ = false;
     flow_->enter([&] {
       output_->owner().take_turn([output = output_, time, &batch] {
         output->owner().records_fed += batch.count;
         output->readers.push(time, batch);
       });
+      // The caller goes on to add a record or to change the time, and expects nothing to be open.
+      if (begun_inside_) [[unlikely]] {
+        ship_rest();
+      }
     });
     return;
   }

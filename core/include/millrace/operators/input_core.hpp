@@ -64,6 +64,7 @@ class InputCore : public BufferSource, private Flushable {
   std::size_t unstepped_bytes_ = 0;
   bool closed_ = false;
   bool path_is_free_ = false;  // The dataflow itself is asking for the batch.
+  bool begun_inside_ = false;  // Code of its own dataflow opened the partly filled batch.
 };
 
 }  // namespace millrace::detail

@@ -44,6 +44,7 @@ class UnorderedInput {
     bool shipped = false;
     const auto ship = [&](const detail::Sealed& full) {
       state.ship(detail::encode(capability.time()).data(), full.raw());
+      state.filling = capability;  // An operator may have sent at another time meanwhile.
       shipped = true;
     };
     state.filler.put(state, ship, std::forward<Args>(args)...);
