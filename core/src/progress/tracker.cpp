@@ -54,8 +54,10 @@ void Tracker::update(Location location, const Word* time, std::int64_t delta) {
 void Tracker::apply(std::span<const Word> changes) {
   const Word* const end = changes.data() + changes.size();
   for (const Word* change = changes.data(); change < end;) {
-    const auto location = static_cast<Location>(change[0]);
-    const std::int64_t delta = static_cast<std::int64_t>(change[0]) >> 32;
+    std::int64_t head = 0;
+    std::memcpy(&head, change, sizeof(head));  // It may have been written as two halves.
+    const auto location = static_cast<Location>(head);
+    const std::int64_t delta = head >> 32;
     if (Node& node = nodes_[location]; node.domain->scalar) [[likely]] {
       update_scalar(node, change[1], delta);
       change += 2;
