@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <numeric>
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 namespace millrace::detail {
@@ -77,10 +78,51 @@ std::size_t find_edges_portable(std::string_view run, std::size_t* edges) {
                                                                std::size_t* edges) {
   return find_edges(run, edges);
 }
+
+// One instruction turns a block's mask into the list of its edges, and the last block needs no copy.
+[[gnu::target("avx512f,avx512bw,avx512vbmi2,bmi2,popcnt")]] std::size_t find_edges_avx512(
+    std::string_view run, std::size_t* edges) {
+  static constexpr auto kPlaces = [] {
+    std::array<std::uint8_t, kMaskBytes> places{};
+    std::iota(places.begin(), places.end(), 0);
+    return places;
+  }();
+  constexpr __mmask8 kAll = 0xFF;
+  std::size_t count = 0;
+  std::uint64_t in_word = 0;
+  for (std::size_t at = 0; at < run.size(); at += kMaskBytes) {
+    const std::uint64_t present = _bzhi_u64(~std::uint64_t{0}, std::min(run.size() - at, kMaskBytes));
+    const __m512i bytes = _mm512_maskz_loadu_epi8(present, run.data() + at);
+    const std::uint64_t white =
+        _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(' ')) |
+        _mm512_cmple_epu8_mask(_mm512_sub_epi8(bytes, _mm512_set1_epi8('\t')), _mm512_set1_epi8(4));
+    const std::uint64_t mask = present & ~white;
+    const std::uint64_t changes = mask ^ (mask << 1 | in_word);
+    in_word = mask >> 63;
+    alignas(kMaskBytes) std::array<std::uint8_t, kMaskBytes> places;
+    _mm512_store_si512(places.data(),
+                       _mm512_maskz_compress_epi8(changes, _mm512_loadu_si512(kPlaces.data())));
+    const auto found = static_cast<std::size_t>(std::popcount(changes));
+    const __m512i base = _mm512_set1_epi64(static_cast<long long>(at));
+    for (std::size_t done = 0; done == 0 || done < found; done += 32) {
+#pragma GCC unroll 4
+      for (std::size_t i = done; i < done + 32; i += 8) {
+        const __m128i eight = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(&places[i]));
+        _mm512_storeu_si512(edges + count + i,
+                            _mm512_add_epi64(_mm512_maskz_cvtepu8_epi64(kAll, eight), base));
+      }
+    }
+    count += found;
+  }
+  return count;
+}
 #endif
 
 auto choose_edge_finder() {
 #ifdef __x86_64__
+  if (simd_level() >= Simd::avx512 && __builtin_cpu_supports("avx512vbmi2")) {
+    return &find_edges_avx512;
+  }
   if (simd_level() >= Simd::avx2 && __builtin_cpu_supports("bmi")) {
     return &find_edges_avx2;
   }

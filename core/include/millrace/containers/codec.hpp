@@ -171,7 +171,9 @@ struct Codec<std::string> : OffsetsCodec<char> {
   }
   static void write(std::string_view text, Cursor* columns) {
     std::byte* to = std::exchange(columns[1].at, columns[1].at + text.size());
-    write_offset(text.size(), columns);
+    // Not from the offset before, which would be a load that waits for the last record's store.
+    const auto end = static_cast<std::uint32_t>(columns[1].at - columns[1].begin);
+    ::new (std::exchange(columns[0].at, columns[0].at + kStride)) std::uint32_t(end);
     copy_text(to, text);
   }
   static View read(const Column* columns, std::size_t index) {

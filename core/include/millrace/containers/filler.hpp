@@ -40,6 +40,12 @@ template <class T, class... Args>
   }
 }
 
+/// Asks for the cache line that a writer at `at` will need after the next.
+inline void prefetch_ahead(const void* at) {
+  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(at) + 2 * kCacheLineBytes;
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead), 1);
+}
+
 /// An array of flat or boxed records.
 template <class T>
 class Filler {
@@ -101,6 +107,7 @@ class Filler {
   /// For kernels that write many records at once: the free part, and how much of it they filled.
   [[nodiscard]] std::span<T> room() const { return {at_, end_}; }
   void filled(std::size_t count) { at_ += count; }
+  void prefetch() const { prefetch_ahead(at_); }
 
  private:
   T* at_ = nullptr;
@@ -114,6 +121,7 @@ class Filler<T> {
   static constexpr std::size_t kColumns = Codec<T>::kColumns;
   static constexpr std::size_t kAlignment = std::max<std::size_t>(Codec<T>::kAlignment, 8);
   using Need = std::array<std::size_t, kColumns>;
+  using Cursors = std::array<Cursor, kColumns>;
 
  public:
   template <class Ship, class... Args>
@@ -121,15 +129,42 @@ class Filler<T> {
     const auto& record = as_record<T>(args...);
     Need need{};
     Codec<T>::measure(record, need.data());
-    bool fits = true;
-    for_indices<kColumns>([&](auto i) {
-      fits &= need[i] <= static_cast<std::size_t>(columns_[i].end - columns_[i].at);
-    });
-    if (!fits) [[unlikely]] {
+    if (!fits(need, columns_)) [[unlikely]] {
       renew(source, ship, Need(need));
     }
     Codec<T>::write(record, columns_.data());
   }
+
+  /// Appends `records[first + i]` for each `i` of `chosen`.
+  template <class Ship>
+  void put_chosen(BufferSource& source, Ship& ship, const ListView<T> records, std::size_t first,
+                  std::span<const std::uint32_t> chosen) {
+    for (const std::uint32_t* next = chosen.data(), *end = next + chosen.size(); next != end;) {
+      // A copy can stay in registers, as long as it is never moved as a whole.
+      Cursors columns;
+      for_indices<kColumns>([&](auto i) {
+        columns[i].begin = columns_[i].begin;
+        columns[i].at = columns_[i].at;
+        columns[i].end = columns_[i].end;
+      });
+      Need need{};
+      for (; next != end; ++next) {
+        const View<T> record = records[first + *next];
+        need = {};
+        Codec<T>::measure(record, need.data());
+        if (!fits(need, columns)) [[unlikely]] {
+          break;
+        }
+        Codec<T>::write(record, columns.data());
+      }
+      for_indices<kColumns>([&](auto i) { columns_[i].at = columns[i].at; });
+      if (next != end) {
+        renew(source, ship, Need(need));
+      }
+    }
+  }
+
+  void prefetch() const { prefetch_ahead(columns_.back().at); }
 
   void open(BufferSource& source) {
     if (!buffer_) {
@@ -150,6 +185,14 @@ class Filler<T> {
   [[nodiscard]] bool is_open() const { return static_cast<bool>(buffer_); }
 
  private:
+  [[gnu::always_inline]] static bool fits(const Need& need, const Cursors& columns) {
+    bool all = true;
+    for_indices<kColumns>([&](auto i) {
+      all &= need[i] <= static_cast<std::size_t>(columns[i].end - columns[i].at);
+    });
+    return all;
+  }
+
   template <class Ship>
   [[gnu::noinline]] void renew(BufferSource& source, Ship& ship, const Need& need) {
     // Shipping runs other code, which may in turn give records to this filler.
@@ -159,7 +202,7 @@ class Filler<T> {
     buffer_ = open_columns(source, columns_, need.data(), used_.data(), kAlignment);
   }
 
-  std::array<Cursor, kColumns> columns_{};
+  Cursors columns_{};
   std::array<std::uint32_t, kColumns> used_{};
   Buffer buffer_;
 };

@@ -13,6 +13,9 @@ enum class Simd : std::uint8_t { portable, neon, avx2, avx512 };
 /// The best that the processor offers, or what `MILLRACE_SIMD` names if that is less.
 Simd simd_level();
 
+/// Tags are computed for this many records at a time, which stay in the L1 cache meanwhile.
+inline constexpr std::size_t kTagRun = 256;
+
 /// Copies to `to` each of the `count` values at `from` whose tag equals `wanted`, and returns how
 /// many those are. It may write to all of `to[0..count)`. There is no branch per value.
 using SelectKernel = std::size_t (*)(const void* from, const std::uint8_t* tags, std::size_t count,

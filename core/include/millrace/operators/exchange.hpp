@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/containers/hash.hpp>
+#include <millrace/containers/partition.hpp>
 #include <millrace/operators/stateless.hpp>
 
 namespace millrace::detail {
@@ -18,7 +19,7 @@ class Router final : public Receiver, private Flushable {
         flow_(&edge.consumer().dataflow),
         pool_(&flow_->fabric().pool()),
         route_(std::move(route)),
-        fillers_(flow_->fabric().peers()) {}
+        partition_(flow_->fabric().peers()) {}
 
   void push(const Word* time, const RawBatch& batch) override {
     if (const Time now = decode<Time>(time); now != time_) {
@@ -26,79 +27,31 @@ class Router final : public Receiver, private Flushable {
       time_ = now;
     }
     flow_->flush_later(*this);
-    const std::uint64_t peers = fillers_.size();
-    if (std::has_single_bit(peers)) {
-      scatter(batch, [mask = peers - 1](std::uint64_t key) { return key & mask; });
-    } else {
-      scatter(batch, [peers](std::uint64_t key) { return key % peers; });
-    }
+    partition_.deal(batch, route_, *pool_, [this](std::size_t to, Sealed full) {
+      edge_->send(to, encode(time_).data(), std::move(full));
+    });
   }
 
  private:
-  // Up to this many workers, a vector pass for each beats one scalar pass for all.
-  static constexpr std::size_t kSelectWorkers = 4;
-
-  struct Ship {
-    Router* router;
-    std::size_t to;
-    void operator()(Sealed batch) const {
-      if (batch.count != 0) {
-        router->edge_->send(to, encode(router->time_).data(), std::move(batch));
-      }
-    }
-  };
-
-  template <class Reduce>
-  void scatter(const RawBatch& batch, Reduce reduce) {
-    auto records = records_of<T>(batch);
-    if constexpr (Flat<T> && kHasSelectKernel<T>) {
-      if (fillers_.size() <= kSelectWorkers && records.size() >= 16) {
-        return select_each(records, reduce);
-      }
-    }
-    Filler<T>* const fillers = fillers_.data();
-    for (const auto& record : records) {
-      const std::size_t to = reduce(static_cast<std::uint64_t>(route_(record)));
-      fillers[to].put(*pool_, Ship{this, to}, pass_on<T>(batch, record));
-    }
-  }
-
-  template <class Reduce>
-  [[gnu::noinline]] void select_each(std::span<const T> records, Reduce reduce) {
-    auto tag = [this, reduce](const T& record) {
-      return static_cast<std::uint8_t>(reduce(static_cast<std::uint64_t>(route_(record))));
-    };
-    alignas(64) std::array<std::uint8_t, kTagRun> tags;
-    while (!records.empty()) {
-      const std::size_t count = std::min(records.size(), kTagRun);
-      transform(level_, records.data(), count, tags.data(), tag);
-      for (std::size_t to = 0; to < fillers_.size(); ++to) {
-        Filler<T>& filler = fillers_[to];
-        if (filler.room().size() < count) {
-          Ship ship{this, to};
-          filler.renew(*pool_, ship);
-        }
-        filler.filled(select_(records.data(), tags.data(), count, static_cast<std::uint8_t>(to),
-                              filler.room().data()));
-      }
-      records = records.subspan(count);
-    }
-  }
-
   void flush() override { ship_rest(true); }
 
   void ship_rest(bool may_run) {
     // Starting with the next worker spreads the load, and leaves this worker's own part for last.
+    const std::span<Filler<T>> fillers = partition_.fillers();
     const std::size_t own = flow_->fabric().index();
-    for (std::size_t i = 0, to = own; i < fillers_.size(); ++i) {
-      to = to + 1 == fillers_.size() ? 0 : to + 1;
-      if (!fillers_[to].is_open()) {
+    for (std::size_t i = 0, to = own; i < fillers.size(); ++i) {
+      to = to + 1 == fillers.size() ? 0 : to + 1;
+      if (!fillers[to].is_open()) {
         continue;
       }
-      if (Sealed batch = fillers_[to].seal(); to == own && may_run && batch.count != 0) {
+      Sealed batch = fillers[to].seal();
+      if (batch.count == 0) {
+        continue;
+      }
+      if (to == own && may_run) {
         edge_->deliver(encode(time_).data(), std::move(batch));
       } else {
-        Ship{this, to}(std::move(batch));
+        edge_->send(to, encode(time_).data(), std::move(batch));
       }
     }
   }
@@ -108,9 +61,7 @@ class Router final : public Receiver, private Flushable {
   Pool* pool_;
   Route route_;
   Time time_{};
-  std::vector<Filler<T>> fillers_;
-  Simd level_ = simd_level();
-  SelectKernel select_ = select_kernel(sizeof(T));
+  Partition<T> partition_;
 };
 
 template <class T, class Time>

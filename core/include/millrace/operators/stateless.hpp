@@ -99,9 +99,6 @@ struct MapBody {
   }
 };
 
-/// Tags are computed for this many records at a time, which stay in the L1 cache meanwhile.
-inline constexpr std::size_t kTagRun = 256;
-
 template <class T, class F>
 struct FilterBody {
   F predicate;
