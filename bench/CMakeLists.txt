@@ -1,5 +1,5 @@
 # The benchmark programs. `./dev bench` builds those that it needs, and runs them.
-set(all_sources harness/harness.cpp harness/data.cpp)
+set(all_sources harness/harness.cpp harness/data.cpp harness/graph.cpp)
 add_library(bench_harness OBJECT ${all_sources})
 target_include_directories(bench_harness PUBLIC harness)
 target_link_libraries(bench_harness PUBLIC millrace::core fmt::fmt)
@@ -28,7 +28,8 @@ foreach(source IN LISTS workloads)
 endforeach()
 
 bench_program(floor
-  SOURCES baselines/floor/links.cpp baselines/floor/numbers.cpp baselines/floor/words.cpp)
+  SOURCES baselines/floor/graphs.cpp baselines/floor/links.cpp
+    baselines/floor/numbers.cpp baselines/floor/words.cpp)
 bench_program(single_thread SOURCES baselines/single_thread.cpp)
 bench_program(socket SOURCES baselines/socket.cpp)
 

@@ -1,6 +1,5 @@
 // The work of all the workers as plain loops on one pinned thread.
-#include <algorithm>
-
+#include "graph.hpp"
 #include "word_counts.hpp"
 
 namespace bench::single_thread {
@@ -23,30 +22,29 @@ void wordcount(const Args& args) {
   args.pin(0);
   const std::string text = generate_all_text(args);
   WordCounts counts;
-  const Report report = time_rounds(
-      args, [&](u64) { for_each_word(text, [&](std::string_view word) { counts.add(word); }); });
+  const Report report = time_rounds(args, [&](u64) {
+    for_each_word(text, [&](std::string_view word) { counts.add(word); });
+    counts.settle();
+  });
   finish(report, counts.checksum());
 }
 
 void bfs(const Args& args) {
   args.pin(0);
   const Graph graph(args, 0, 1);
-  std::vector<u32> depths(graph.nodes());
-  std::vector<u32> queue;
+  Search search(graph.nodes());
   u64 checksum = 0;
   const Report report = time_rounds(args, [&](u64 root) {
-    std::fill(depths.begin(), depths.end(), unreached);
-    depths[root] = 0;
-    queue.assign(1, static_cast<u32>(root));
-    for (std::size_t next = 0; next < queue.size(); ++next) {
-      const u32 depth = depths[queue[next]] + 1;
-      for (const u32 node : graph.neighbours(queue[next])) {
-        if (depths[node] != unreached) continue;
-        depths[node] = depth;
-        queue.push_back(node);
-      }
+    search.restart();
+    Search::mark(search.level(0), static_cast<u32>(root));
+    bool found = true;
+    for (u64 depth = 0; std::exchange(found, false); ++depth) {
+      search.finish(depth, [&, next = search.level(depth + 1)](std::size_t node) {
+        for (const u32 target : graph.neighbours(node)) Search::mark(next, target);
+        found = true;
+      });
     }
-    checksum += graph.checksum(depths);
+    checksum += graph.checksum(search.depths());
   });
   finish(report, checksum);
 }
@@ -54,10 +52,11 @@ void bfs(const Args& args) {
 void pagerank(const Args& args) {
   args.pin(0);
   const Graph graph(args, 0, 1);
-  std::vector<u32> received(graph.nodes(), Graph::initial_rank);
+  const Ranking ranking(graph, graph.nodes(), true);
+  std::vector<u32> received(graph.nodes(), Ranking::initial_rank);
   std::vector<u32> sent(graph.nodes());
   const Report report = time_rounds(args, [&](u64) {
-    graph.spread_ranks(received, sent);
+    ranking.spread(received, sent);
     received.swap(sent);
   });
   finish(report, graph.checksum(received));

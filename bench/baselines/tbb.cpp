@@ -137,6 +137,7 @@ void wordcount(const Args& args) {
   for (u64 shard = 0; shard < workers; ++shard) {
     stages = stages & stage<Text>(filter_mode::serial_out_of_order, [&counts, shard](Text& token) {
                for (const std::string_view word : token.shards[shard]) counts[shard].add(word);
+               counts[shard].settle();
                token.shards[shard].clear();
              });
   }

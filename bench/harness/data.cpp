@@ -4,11 +4,6 @@
 #include <bit>
 
 namespace bench {
-namespace {
-
-u64 draw(u64 index) { return hash(hash(hash(index + 1))); }
-
-}  // namespace
 
 std::string generate_text(const Args& args, u64 worker) {
   const u64 words = args.number("records");
@@ -46,50 +41,6 @@ std::vector<std::string_view> split_lines(std::string_view text) {
     text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
   }
   return lines;
-}
-
-Graph::Graph(const Args& args, u64 worker, u64 workers) : worker_(worker), workers_(workers) {
-  const u64 nodes = args.number("nodes");
-  const u64 edges = args.number("edges");
-  const auto endpoint = [&](u64 index) {
-    const u64 u = draw(index) >> 32;
-    return static_cast<u32>((((((u * u) >> 32) * u) >> 32) * nodes) >> 32);
-  };
-  std::vector<std::pair<u32, u32>> owned;
-  for (u64 edge = 0; edge < edges; ++edge) {
-    const u32 source = endpoint(2 * edge);
-    if (source % workers == worker) owned.emplace_back(source / workers, endpoint(2 * edge + 1));
-  }
-  offsets_.resize((nodes + workers - 1 - worker) / workers + 1);
-  for (const auto& edge : owned) ++offsets_[edge.first + 1];
-  std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
-  std::vector<u32> next = offsets_;
-  sources_.resize(owned.size());
-  targets_.resize(owned.size());
-  for (const auto& [source, target] : owned) {
-    const u32 at = next[source]++;
-    sources_[at] = source;
-    targets_[at] = target;
-  }
-}
-
-void Graph::spread_ranks(std::span<u32> received, std::span<u32> sent) const {
-  for (std::size_t node = 0; node < received.size(); ++node) {
-    const u32 degree = offsets_[node + 1] - offsets_[node];
-    received[node] = (received[node] + 150) / 20 * 17 / std::max(degree, u32{1});
-  }
-  for (std::size_t edge = 0; edge < targets_.size(); ++edge) {
-    sent[targets_[edge]] += received[sources_[edge]];
-  }
-  std::fill(received.begin(), received.end(), 0);
-}
-
-u64 Graph::checksum(std::span<const u32> values) const {
-  u64 total = 0;
-  for (u64 local = 0; local < values.size(); ++local) {
-    total += (local * workers_ + worker_ + 1) * u32{values[local] + 1};
-  }
-  return total;
 }
 
 }  // namespace bench

@@ -21,8 +21,9 @@ inline constexpr u64 period = 100;
 inline constexpr u64 words_per_line = 10;
 /// The open-loop workload notes the latency of one record in this many.
 inline constexpr u64 latency_sample = 1024;
-/// The depth of a node that a search has not found.
-inline constexpr u32 unreached = ~u32{0};
+
+/// A random number that depends only on `index`.
+inline u64 draw(u64 index) { return hash(hash(hash(index + 1))); }
 
 /// The first of the `records` consecutive numbers that a worker sends in a round.
 inline u64 first_record(u64 round, u64 worker, u64 workers, u64 records) {
@@ -72,36 +73,5 @@ inline void for_each_word(std::string_view text, auto&& action) {
     if (at == end) break;
   }
 }
-
-/// The part of a graph of `nodes` and `edges` whose sources are `worker` modulo `workers`. Both
-/// ends of an edge are the cube of a uniform number, so a few nodes have much of the degree.
-/// A worker knows its nodes by their local number, `node / workers`.
-class Graph {
- public:
-  Graph(const Args& args, u64 worker, u64 workers);
-
-  std::size_t nodes() const { return offsets_.size() - 1; }
-
-  std::span<const u32> neighbours(u32 local) const {
-    return {targets_.data() + offsets_[local], targets_.data() + offsets_[local + 1]};
-  }
-
-  /// One step of PageRank, in thousandths. Adds each local node's shares to `sent`, which has a
-  /// place for every node of the graph, and zeroes `received`.
-  void spread_ranks(std::span<u32> received, std::span<u32> sent) const;
-
-  /// Sums `(node + 1) * (value + 1)` over the local nodes, so that `unreached` counts as nothing.
-  u64 checksum(std::span<const u32> values) const;
-
-  /// What a node has received before the first step: with its own 150, a rank of one.
-  static constexpr u32 initial_rank = 850;
-
- private:
-  u64 worker_;
-  u64 workers_;
-  std::vector<u32> offsets_;
-  std::vector<u32> sources_;
-  std::vector<u32> targets_;
-};
 
 }  // namespace bench

@@ -1,35 +1,29 @@
 // `bfs`: a record is a node, and its time is its depth.
+#include "graph.hpp"
 #include "loop.hpp"
 
 namespace bench::bfs {
 
-void search(mr::Worker& worker, const Graph& graph, std::span<u32> depths, u32 root) {
-  using Levels = mr::Notifications<mr::Epoch, std::vector<u32>>;
+void search_from(u32 root, mr::Worker& worker, const Graph& graph, Search& search) {
   const auto peers = static_cast<u32>(worker.peers());
-  std::fill(depths.begin(), depths.end(), unreached);
+  search.restart();
   const auto route = [](auto stream) { return stream.exchange([](u32 node) { return node; }); };
   run_loop<u32>(worker, route, [&](mr::Capability<> first) {
-    Levels start;
+    mr::Notifications<> start;
     if (root % peers == worker.index()) {
-      depths[root / peers] = 0;
-      start.request(std::move(first)).push_back(root / peers);
+      Search::mark(search.level(0), root / peers);
+      start.request(std::move(first));
     }
-    return [&graph, depths, peers, levels = std::move(start)](auto& input, auto& output) mutable {
-      // A level is sent only once the one before is complete, so first come is nearest.
+    return [&graph, &search, peers, levels = std::move(start)](auto& input, auto& output) mutable {
       for (auto& nodes : input) {
-        std::vector<u32>& found = levels.request(output.retain(nodes));
-        for (const u32 node : nodes) {
-          const u32 local = node / peers;
-          if (depths[local] != unreached) continue;
-          depths[local] = static_cast<u32>(nodes.time());
-          found.push_back(local);
-        }
+        levels.request(output.retain(nodes));
+        const std::span<u64> level = search.level(nodes.time());
+        for (const u32 node : nodes) Search::mark(level, node / peers);
       }
-      levels.for_each_complete(input, [&](mr::Capability<>& level, std::vector<u32>& found) {
+      levels.for_each_complete(input, [&](mr::Capability<>& level) {
         auto session = output.at(level);
-        for (const u32 local : found) {
-          for (const u32 node : graph.neighbours(local)) session.give(node);
-        }
+        search.finish(level.time(),
+                      [&](std::size_t local) { session.give_all(graph.neighbours(local)); });
       });
     };
   });
@@ -38,12 +32,12 @@ void search(mr::Worker& worker, const Graph& graph, std::span<u32> depths, u32 r
 void run(const Args& args) {
   execute(args, [&](mr::Worker& worker) {
     const Graph graph(args, worker.index(), worker.peers());
-    std::vector<u32> depths(graph.nodes());
+    Search search(graph.nodes());
     u64 checksum = 0;
     // Each search builds a dataflow, so there is no steady state in which to count allocations.
     Report report = time_rounds(args, [&](u64 root) {
-      search(worker, graph, depths, static_cast<u32>(root));
-      checksum += graph.checksum(depths);
+      search_from(static_cast<u32>(root), worker, graph, search);
+      checksum += graph.checksum(search.depths());
     });
     report.checksum = checksum;
     return report;

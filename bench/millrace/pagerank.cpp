@@ -1,4 +1,7 @@
 // `pagerank`: each round, a worker sends every node the sum of its own nodes' shares.
+#include <ranges>
+
+#include "graph.hpp"
 #include "loop.hpp"
 
 namespace bench::pagerank {
@@ -10,11 +13,12 @@ struct Share {
 
 Report measure(const Args& args, mr::Worker& worker) {
   const Graph graph(args, worker.index(), worker.peers());
+  const Ranking ranking(graph, args.number("nodes"), false);
   const auto peers = static_cast<u32>(worker.peers());
   // Indexed by the round's parity: a peer can be one round ahead.
-  std::array received{std::vector<u32>(graph.nodes(), Graph::initial_rank),
+  std::array received{std::vector<u32>(graph.nodes(), Ranking::initial_rank),
                       std::vector<u32>(graph.nodes())};
-  std::vector<u32> sent(args.number("nodes"));
+  std::vector<u32> sent(ranking.targets().size());
 
   const auto route = [](auto stream) { return stream.exchange([](Share s) { return s.node; }); };
   const auto receive = [&](auto& shares) {
@@ -22,12 +26,10 @@ Report measure(const Args& args, mr::Worker& worker) {
     for (const Share share : shares) sums[share.node / peers] += share.amount;
   };
   const auto complete = [&](const mr::Capability<>& round, auto& output) {
-    graph.spread_ranks(received[round.time() % 2], sent);
-    auto session = output.at(round);
-    for (u32 node = 0; u32 & amount : sent) {
-      if (amount != 0) session.give(Share{node, std::exchange(amount, 0)});
-      ++node;
-    }
+    ranking.spread(received[round.time() % 2], sent);
+    const auto share = [&](std::size_t i) { return Share{ranking.targets()[i], sent[i]}; };
+    output.at(round).give_all(std::views::iota(0UL, sent.size()) | std::views::transform(share));
+    std::ranges::fill(sent, 0);
   };
   Report report = time_loop<Share>(args, worker, route, receive, complete);
   report.checksum = graph.checksum(received[(args.number("warmup") + args.number("rounds")) % 2]);

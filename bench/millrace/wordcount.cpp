@@ -16,7 +16,10 @@ Report measure(const Args& args, mr::Worker& worker) {
           mr::split_words(line, [&](std::string_view word) { out.give(word); });
         })
         .exchange([](std::string_view word) { return mr::hash(word); })
-        .inspect([&](std::string_view word) { counts.add(word); })
+        .inspect_batch([&](mr::Epoch, auto words) {
+          for (const std::string_view word : words) counts.add(word);
+          counts.settle();
+        })
         .probe(probe);
   });
   Report report = time_rounds<CountingWatch>(args, [&](u64 round) {

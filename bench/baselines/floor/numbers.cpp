@@ -6,6 +6,7 @@
 #include <array>
 
 #include "data.hpp"
+#include "post.hpp"
 #include "ring.hpp"
 
 namespace bench::floor::numbers {
@@ -68,32 +69,26 @@ void exchange(const Args& args) {
   });
 }
 
-/// What a worker has said: a value for the last two rounds, since it can be one round ahead.
-struct alignas(128) Post {
-  std::atomic<u64> rounds;
-  u64 values[2];
-
-  void write(u64 round, u64 value) {
-    values[round % 2] = value;
-    rounds.store(round + 1, std::memory_order_release);  // SYNC posted
-  }
-
-  u64 read(u64 round) const {
-    while (rounds.load(std::memory_order_acquire) <= round) continue;  // SYNC posted
-    return values[round % 2];
-  }
-};
-
+/// As with a probe, an epoch ends when every record is known to have been added where it went.
 void epoch(const Args& args) {
   const u64 workers = args.number("workers");
   Post* posts = make_shared_array<Post>(workers);
+  Post* receipts = make_shared_array<Post>(workers);
   launch(args, [&](u64 index) {
     u64 total = 0;
+    std::vector<u64> receivers(workers);
     Report report = time_rounds(args, [&](u64 round) {
       posts[index].write(round, first_record(round, index, workers, 1));
-      for (const Post& post : std::span(posts, workers)) {
-        const u64 record = post.read(round);
-        total += hash(record) % workers == index ? record : 0;
+      bool received = false;
+      for (u64 from = 0; from < workers; ++from) {
+        const u64 record = posts[from].read(round);
+        receivers[from] = hash(record) % workers;
+        total += receivers[from] == index ? record : 0;
+        received |= receivers[from] == index && from != index;
+      }
+      if (received) receipts[index].write(round, 0);
+      for (u64 from = 0; from < workers; ++from) {
+        if (receivers[from] != from) receipts[receivers[from]].await(round);
       }
     });
     report.checksum = total * (index + 1);
@@ -107,8 +102,7 @@ void barrier(const Args& args) {
   launch(args, [&](u64 index) {
     u64 total = 0;
     Report report = time_rounds(args, [&](u64 round) {
-      posts[index].write(round, round);
-      for (const Post& post : std::span(posts, workers)) post.read(round);
+      meet({posts, workers}, index, round);
       total += round;
     });
     report.checksum = total;

@@ -42,15 +42,6 @@ struct Word {
     return hash(static_cast<u64>(product) ^ static_cast<u64>(product >> 64));
   }
 
-  bool operator==(const Word& other) const {
-    if (high != other.high) return false;
-    return low == other.low || (is_long() && long_text() == other.long_text());
-  }
-};
-
-struct WordHash {
-  using is_avalanching = void;
-  std::size_t operator()(const Word& word) const { return std::rotl(word.text_hash(), 16); }
 };
 
 /// A bit for each of 64 bytes that is white space.
@@ -81,9 +72,16 @@ void wordcount(const Args& args) {
     texts.push_back(generate_text(args, index) + std::string(128, ' '));
   }
   launch(args, [&](u64 index) {
-    boost::unordered_flat_map<Word, u64, WordHash> counts;
+    WordCounts counts;
     const auto consume = [&](const Word* first, u64 size) {
-      for (const Word& word : std::span(first, size)) ++counts[word];
+      for (const Word& word : std::span(first, size)) {
+        if (word.is_long()) [[unlikely]] {
+          counts.add(word.long_text());
+        } else {
+          counts.add(WordCounts::Key{word.low, word.high});
+        }
+      }
+      counts.settle();
     };
     Mesh<Word, decltype(consume)> mesh(channels, index, workers, consume);
     const std::string_view text = texts[index];
@@ -103,9 +101,7 @@ void wordcount(const Args& args) {
       }
       mesh.finish_epoch();
     });
-    for (const auto& [word, count] : counts) {
-      report.checksum += word_checksum(word.text_hash(), count);
-    }
+    report.checksum = counts.checksum();
     return report;
   });
 }

@@ -3,7 +3,6 @@
 pub const PERIOD: u64 = 100;
 pub const WORDS_PER_LINE: u64 = 10;
 pub const LATENCY_SAMPLE: u64 = 1024;
-pub const UNREACHED: u32 = u32::MAX;
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// millrace's hash of an integer.
@@ -13,24 +12,21 @@ pub fn hash(x: u64) -> u64 {
     x ^ (x >> 32)
 }
 
-/// millrace's hash of a string of at most 16 bytes.
+/// millrace's hash of a string.
 #[inline(always)]
-pub fn hash_short(bytes: &[u8]) -> u64 {
+pub fn hash_text(bytes: &[u8]) -> u64 {
+    if bytes.len() > 16 {
+        return xxhash_rust::xxh3::xxh3_64(bytes);
+    }
     let [a, b] = load_padded(bytes);
     let product =
         u128::from(a ^ GOLDEN) * u128::from(b ^ 0xC2B2_AE3D_27D4_EB4F ^ bytes.len() as u64);
     hash(product as u64 ^ (product >> 64) as u64)
 }
 
-/// millrace's comparison of strings.
-#[inline(always)]
-pub fn same_text(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && if a.len() <= 16 { load_padded(a) == load_padded(b) } else { a == b }
-}
-
 #[cfg(all(target_feature = "avx512bw", target_feature = "avx512vl"))]
 #[inline(always)]
-fn load_padded(bytes: &[u8]) -> [u64; 2] {
+pub fn load_padded(bytes: &[u8]) -> [u64; 2] {
     let mask = ((1u32 << bytes.len()) - 1) as u16;
     // SAFETY: the masked load reads only the slice's bytes.
     unsafe {
@@ -40,7 +36,7 @@ fn load_padded(bytes: &[u8]) -> [u64; 2] {
 
 #[cfg(not(all(target_feature = "avx512bw", target_feature = "avx512vl")))]
 #[inline(always)]
-fn load_padded(bytes: &[u8]) -> [u64; 2] {
+pub fn load_padded(bytes: &[u8]) -> [u64; 2] {
     let size = bytes.len();
     if let (Some(&head), Some(&tail)) = (bytes.first_chunk(), bytes.last_chunk()) {
         let rest = u64::from_le_bytes(tail).checked_shr(8 * (16 - size as u32));
@@ -97,67 +93,4 @@ pub fn text(worker: u64, words: u64, keys: u64) -> String {
         text.push(if (position + 1) % WORDS_PER_LINE == 0 { '\n' } else { ' ' });
     }
     text
-}
-
-/// The edges whose source is `worker` modulo `workers`, grouped by `source / workers`.
-pub struct Graph {
-    pub offsets: Vec<u32>,
-    pub sources: Vec<u32>,
-    pub targets: Vec<u32>,
-}
-
-impl Graph {
-    pub fn generate(worker: u64, workers: u64, nodes: u64, edges: u64) -> Self {
-        let endpoint = |index| {
-            let u = random(index) >> 32;
-            (((((u * u) >> 32) * u) >> 32) * nodes) >> 32
-        };
-        let owned: Vec<(u32, u32)> = (0..edges)
-            .map(|edge| (edge, endpoint(2 * edge)))
-            .filter(|(_, source)| source % workers == worker)
-            .map(|(edge, source)| ((source / workers) as u32, endpoint(2 * edge + 1) as u32))
-            .collect();
-        let mut offsets = vec![0; ((nodes + workers - 1 - worker) / workers) as usize + 1];
-        for &(source, _) in &owned {
-            offsets[source as usize + 1] += 1;
-        }
-        for node in 1..offsets.len() {
-            offsets[node] += offsets[node - 1];
-        }
-        let mut next = offsets.clone();
-        let (mut sources, mut targets) = (vec![0; owned.len()], vec![0; owned.len()]);
-        for (source, target) in owned {
-            let at = next[source as usize] as usize;
-            next[source as usize] += 1;
-            (sources[at], targets[at]) = (source, target);
-        }
-        Self { offsets, sources, targets }
-    }
-
-    pub fn nodes(&self) -> usize {
-        self.offsets.len() - 1
-    }
-
-    #[inline]
-    pub fn neighbours(&self, local: usize) -> &[u32] {
-        &self.targets[self.offsets[local] as usize..self.offsets[local + 1] as usize]
-    }
-
-    /// One step of PageRank. Adds each owned node's shares to `sent`, and zeroes `received`.
-    pub fn spread_ranks(&self, received: &mut [u32], sent: &mut [u32]) {
-        for (value, ends) in received.iter_mut().zip(self.offsets.windows(2)) {
-            *value = (*value + 150) / 20 * 17 / (ends[1] - ends[0]).max(1);
-        }
-        for (&source, &target) in self.sources.iter().zip(&self.targets) {
-            sent[target as usize] += received[source as usize];
-        }
-        received.fill(0);
-    }
-}
-
-/// Sums `(node + 1) * (value + 1)` over a worker's nodes, so that `UNREACHED` counts as nothing.
-pub fn node_checksum(values: &[u32], worker: u64, workers: u64) -> u64 {
-    values.iter().zip(0u64..).fold(0, |total: u64, (value, local)| {
-        total.wrapping_add((local * workers + worker + 1) * u64::from(value.wrapping_add(1)))
-    })
 }

@@ -3,6 +3,8 @@
 //! This is the twin of `bench/harness`. The suite's checksums show when the two disagree.
 
 pub mod data;
+pub mod graph;
+pub mod word_counts;
 
 use std::collections::HashMap;
 use std::fmt::Write;

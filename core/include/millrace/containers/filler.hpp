@@ -71,9 +71,34 @@ class Filler {
     ++at_;
   }
 
+  /// Appends `count` flat records, with one look at the room for as many as fit.
+  template <class Ship, std::random_access_iterator Iterator>
+  [[gnu::always_inline]] void put_many(BufferSource& source, Ship&& ship, Iterator next,
+                                       std::size_t count) {
+    while (count != 0) {
+      if (at_ == end_) [[unlikely]] {
+        renew(source, ship);
+      }
+      const std::size_t part = std::min(count, room().size());
+      T* const to = at_;
+      if constexpr (std::contiguous_iterator<Iterator> &&
+                    std::same_as<std::iter_value_t<Iterator>, T>) {
+        std::memcpy(static_cast<void*>(to), std::to_address(next), part * sizeof(T));
+      } else {
+        for (std::size_t i = 0; i < part; ++i) {
+          ::new (to + i) T(next[static_cast<std::iter_difference_t<Iterator>>(i)]);
+        }
+      }
+      at_ = to + part;
+      next += static_cast<std::iter_difference_t<Iterator>>(part);
+      count -= part;
+    }
+  }
+
   template <class Ship>
   [[gnu::noinline]] void renew(BufferSource& source, Ship& ship) {
-    if (!empty()) {
+    // Shipping runs other code, which may in turn give records to this filler.
+    while (!empty()) {
       ship(seal());
     }
     open(source);

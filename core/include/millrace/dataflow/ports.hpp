@@ -124,6 +124,22 @@ class Session {
     port_->put(std::forward<Args>(args)...);
   }
 
+  /// Sends each item of a range. Trivially copyable records from an array or a view of one go in
+  /// bulk. The range must not itself send.
+  template <std::ranges::input_range Range>
+  [[gnu::always_inline]] void give_all(Range&& records) {
+    port_->move_to(time_);
+    if constexpr (detail::Flat<T> && std::ranges::random_access_range<Range> &&
+                  std::ranges::sized_range<Range>) {
+      port_->filler_.put_many(*port_, port_->shipper(), std::ranges::begin(records),
+                              std::ranges::size(records));
+    } else {
+      for (auto&& record : records) {
+        port_->put(std::forward<decltype(record)>(record));
+      }
+    }
+  }
+
   /// Sends a whole batch without copying it.
   void give_batch(Batch<T> batch) {
     port_->move_to(time_);
@@ -215,10 +231,14 @@ class OutputPort final : private detail::OutputBase,
       time_ = time;
     }
   }
+  struct Shipper {
+    OutputPort* port;
+    void operator()(detail::Sealed full) const { port->ship(std::move(full)); }
+  };
+  Shipper shipper() { return {this}; }
   template <class... Args>
   [[gnu::always_inline]] void put(Args&&... args) {
-    filler_.put(
-        *this, [this](detail::Sealed full) { ship(std::move(full)); }, std::forward<Args>(args)...);
+    filler_.put(*this, shipper(), std::forward<Args>(args)...);
   }
   void ship(detail::Sealed batch) {
     if (batch.count != 0) {

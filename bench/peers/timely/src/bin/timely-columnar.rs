@@ -3,7 +3,7 @@
 use columnar::bytes::stash::Stash;
 use columnar::common::IterOwn;
 use columnar::{Borrow, Clear, Index, Len, Push, Strings};
-use harness::{Args, Report};
+use harness::{Args, Report, data};
 use peer_timely::{Run, words};
 use timely::Accountable;
 use timely::bytes::arc::Bytes;
@@ -98,7 +98,7 @@ impl LengthPreservingContainerBuilder for Builder {}
 
 fn wordcount(run: &mut Run) -> Report {
     words::count(run, |lines, counts| {
-        let by_word = ExchangeCore::<Builder, _>::new_core(|word: &&[u8]| words::hash(word));
+        let by_word = ExchangeCore::<Builder, _>::new_core(|word: &&[u8]| data::hash_text(word));
         lines
             .unary::<Builder, _, _, _>(Pipeline, "Split", |_, _| {
                 |input, output| {
@@ -116,6 +116,7 @@ fn wordcount(run: &mut Run) -> Report {
                 move |input, _| {
                     let mut counts = counts.borrow_mut();
                     input.for_each(|_, batch| batch.drain().for_each(|word| counts.add(word)));
+                    counts.settle();
                 }
             })
     })

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
-use harness::data::{self, Graph, UNREACHED};
+use harness::graph::{Graph, Ranking, Search, node_checksum};
 use harness::{Args, Report};
 use peer_timely::Run;
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
@@ -13,6 +13,9 @@ use timely::dataflow::operators::{Capability, ConnectLoop, Feedback, Operator};
 use timely::progress::frontier::MutableAntichain;
 
 use crate::streaming::Builder;
+
+/// Records in a batch that an operator builds by itself.
+const BULK: usize = 4096;
 
 /// Takes an operator's capability through the rounds of a loop, and times those after warm-up.
 struct Rounds {
@@ -88,9 +91,9 @@ fn generate(run: &Run) -> Rc<Graph> {
 }
 
 /// One search from `root`. A record is a node, and its time is its depth.
-fn search(run: &mut Run, graph: Rc<Graph>, depths: Rc<RefCell<Vec<u32>>>, root: u32) {
+fn search_from(root: u32, run: &mut Run, graph: Rc<Graph>, search: Rc<RefCell<Search>>) {
     let (index, peers) = (run.index as u32, run.peers as u32);
-    depths.borrow_mut().fill(UNREACHED);
+    search.borrow_mut().restart();
     run.worker.dataflow::<u64, _, _>(|scope| {
         let (handle, stream) = scope.feedback::<Vec<u32>>(1);
         let by_node = Exchange::new(|node: &u32| u64::from(*node));
@@ -98,32 +101,34 @@ fn search(run: &mut Run, graph: Rc<Graph>, depths: Rc<RefCell<Vec<u32>>>, root: 
             .unary_frontier::<Builder<u32>, _, _, _>(by_node, "Search", |capability, _| {
                 let mut levels = BTreeMap::new();
                 if root % peers == index {
-                    depths.borrow_mut()[(root / peers) as usize] = 0;
-                    levels.insert(0, (capability, vec![root / peers]));
+                    Search::mark(search.borrow_mut().level(0), root / peers);
+                    levels.insert(0, capability);
                 }
                 move |(input, frontier), output| {
-                    let depths = &mut depths.borrow_mut()[..];
-                    // A level is sent only once the one before is complete, so first come is nearest.
+                    let mut search = search.borrow_mut();
                     input.for_each(|stamp, nodes| {
                         let depth = *stamp.least().expect("a time");
-                        let (_, found) = levels
-                            .entry(depth)
-                            .or_insert_with(|| (stamp.delayed(&depth, 0), Vec::new()));
-                        for local in nodes.iter().map(|node| node / peers) {
-                            if depths[local as usize] == UNREACHED {
-                                depths[local as usize] = depth as u32;
-                                found.push(local);
-                            }
-                        }
+                        levels.entry(depth).or_insert_with(|| stamp.delayed(&depth, 0));
+                        let level = search.level(depth);
+                        nodes.iter().for_each(|node| Search::mark(level, node / peers));
                     });
                     if let Some(level) =
                         levels.first_entry().filter(|e| !frontier.less_equal(e.key()))
                     {
-                        let (capability, found) = level.remove();
+                        let (depth, capability) = level.remove_entry();
                         let mut session = output.session(&capability);
-                        for local in found {
-                            session.give_iterator(graph.neighbours(local as usize).iter().copied());
-                        }
+                        // Whole slices go into a batch of our own, which beats `give_iterator`.
+                        let mut batch = Vec::with_capacity(BULK);
+                        search.finish(depth, |local| {
+                            let neighbours = graph.neighbours(local);
+                            if batch.len() + neighbours.len() > BULK {
+                                session.give_container(&mut batch);
+                                batch.clear();
+                                batch.reserve(BULK);
+                            }
+                            batch.extend_from_slice(neighbours);
+                        });
+                        session.give_container(&mut batch);
                     }
                 }
             })
@@ -134,12 +139,12 @@ fn search(run: &mut Run, graph: Rc<Graph>, depths: Rc<RefCell<Vec<u32>>>, root: 
 
 pub fn bfs(run: &mut Run) -> Report {
     let graph = generate(run);
-    let depths = Rc::new(RefCell::new(vec![UNREACHED; graph.nodes()]));
+    let search = Rc::new(RefCell::new(Search::new(graph.nodes())));
     let mut checksum = 0u64;
     let ns = harness::time_rounds(run.args, |round| {
-        search(run, Rc::clone(&graph), Rc::clone(&depths), round as u32);
+        search_from(round as u32, run, Rc::clone(&graph), Rc::clone(&search));
         checksum =
-            checksum.wrapping_add(data::node_checksum(&depths.borrow(), run.index, run.peers));
+            checksum.wrapping_add(node_checksum(&search.borrow().depths, run.index, run.peers));
     });
     Report::new(ns, checksum)
 }
@@ -147,9 +152,12 @@ pub fn bfs(run: &mut Run) -> Report {
 pub fn pagerank(run: &mut Run) -> Report {
     let (graph, peers, ns) = (generate(run), run.peers as u32, Rc::default());
     // Indexed by the round's parity: a peer can be one round ahead.
-    let received = Rc::new(RefCell::new([vec![850; graph.nodes()], vec![0; graph.nodes()]]));
+    let received =
+        Rc::new(RefCell::new([vec![Ranking::INITIAL_RANK; graph.nodes()], vec![0; graph.nodes()]]));
     let sums = Rc::clone(&received);
-    let mut sent = vec![0; run.args.number("nodes") as usize];
+    let ranking = Ranking::new(&graph, run.args.number("nodes"));
+    let mut sent = vec![0; ranking.targets.len()];
+    let mut batch = Vec::new();
     run.worker.dataflow::<u64, _, _>(|scope| {
         let (handle, stream) = scope.feedback::<Vec<(u32, u32)>>(1);
         let by_node = Exchange::new(|share: &(u32, u32)| u64::from(share.0));
@@ -165,13 +173,14 @@ pub fn pagerank(run: &mut Run) -> Report {
                         }
                     });
                     rounds.on_complete(frontier, |round| {
-                        graph.spread_ranks(&mut sums[(round.time() % 2) as usize], &mut sent);
+                        ranking.spread(&mut sums[(round.time() % 2) as usize], &mut sent);
                         let mut session = output.session(round);
-                        for (node, share) in
-                            (0u32..).zip(&mut sent).filter(|(_, share)| **share != 0)
-                        {
-                            session.give((node, std::mem::take(share)));
+                        for (nodes, shares) in ranking.targets.chunks(BULK).zip(sent.chunks(BULK)) {
+                            batch.clear();
+                            batch.extend(nodes.iter().copied().zip(shares.iter().copied()));
+                            session.give_container(&mut batch);
                         }
+                        sent.fill(0);
                     });
                 }
             })
@@ -179,7 +188,6 @@ pub fn pagerank(run: &mut Run) -> Report {
     });
     run.finish_dataflows();
     let last = run.args.number("warmup") + run.args.number("rounds");
-    let checksum =
-        data::node_checksum(&received.borrow()[(last % 2) as usize], run.index, run.peers);
+    let checksum = node_checksum(&received.borrow()[(last % 2) as usize], run.index, run.peers);
     Report::new(ns.get(), checksum)
 }

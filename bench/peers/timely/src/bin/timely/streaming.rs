@@ -151,7 +151,7 @@ pub fn chain(run: &mut Run) -> Report {
 
 pub fn wordcount(run: &mut Run) -> Report {
     words::count(run, |lines, counts| {
-        let by_word = Exchange::new(|word: &String| words::hash(word.as_bytes()));
+        let by_word = Exchange::new(|word: &String| data::hash_text(word.as_bytes()));
         lines
             .flat_map(|line| line.split_ascii_whitespace().map(str::to_owned))
             .unary::<Builder<()>, _, _, _>(by_word, "Count", |_, _| {
@@ -160,6 +160,7 @@ pub fn wordcount(run: &mut Run) -> Report {
                     input.for_each(|_, batch| {
                         batch.drain(..).for_each(|w| counts.add(w.as_bytes()))
                     });
+                    counts.settle();
                 }
             })
     })
