@@ -18,7 +18,9 @@ using millrace::hash;
 /// Inputs repeat after this many rounds, so a slow system can run a fraction of the rounds and
 /// still be checked.
 inline constexpr u64 period = 100;
-inline constexpr u64 words_per_line = 10;
+/// Text comes in pieces, as it does from a file. They are called lines, since each ends in a
+/// newline.
+inline constexpr u64 words_per_line = 1000;
 /// The open-loop workload notes the latency of one record in this many.
 inline constexpr u64 latency_sample = 1024;
 
@@ -53,7 +55,7 @@ inline u64 sum(std::span<const u64> values) {
   return std::accumulate(values.begin(), values.end(), u64{0});
 }
 
-/// One worker's text: `records` words in lines of ten, drawn from `keys` spellings. A word's
+/// One worker's text: `records` words, drawn from `keys` spellings. A word's
 /// frequency falls with its rank as in Zipf's law, and rare words are longer.
 std::string generate_text(const Args& args, u64 worker);
 

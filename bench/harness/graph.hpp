@@ -32,6 +32,20 @@ class Graph {
   std::vector<u32> targets_;
 };
 
+/// Gives a node's local number without a division.
+class Localiser {
+ public:
+  explicit Localiser(u64 workers) : inverse_(((u64{1} << 63) - 1) / workers + 1) {}
+
+  u32 operator()(u32 node) const {
+    __extension__ using u128 = unsigned __int128;
+    return static_cast<u32>(u128{inverse_} * (2 * u64{node}) >> 64);
+  }
+
+ private:
+  u64 inverse_;
+};
+
 /// A breadth-first search over a worker's nodes. A level is a bitmap, so it is visited in order.
 class Search {
  public:

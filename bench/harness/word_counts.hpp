@@ -1,7 +1,8 @@
 // The table that the C++ word counts share. bench/peers/harness/src/word_counts.rs is its twin.
 //
-// A word is packed into 16 bytes and its slot is prefetched; the counting follows a group at a time.
-// A general map would spend more time on cache misses than any system here spends on all the rest.
+// A word is packed into 16 bytes and its slot is prefetched; the counting follows a group at a
+// time. A general map would spend more time on cache misses than any system here spends on all the
+// rest.
 #pragma once
 
 #include <bit>

@@ -14,16 +14,17 @@ void search_from(u32 root, mr::Worker& worker, const Graph& graph, Search& searc
       Search::mark(search.level(0), root / peers);
       start.request(std::move(first));
     }
-    return [&graph, &search, peers, levels = std::move(start)](auto& input, auto& output) mutable {
+    return [&graph, &search, local = Localiser(peers), levels = std::move(start)](
+               auto& input, auto& output) mutable {
       for (auto& nodes : input) {
         levels.request(output.retain(nodes));
         const std::span<u64> level = search.level(nodes.time());
-        for (const u32 node : nodes) Search::mark(level, node / peers);
+        for (const u32 node : nodes) Search::mark(level, local(node));
       }
       levels.for_each_complete(input, [&](mr::Capability<>& level) {
         auto session = output.at(level);
         search.finish(level.time(),
-                      [&](std::size_t local) { session.give_all(graph.neighbours(local)); });
+                      [&](std::size_t own) { session.give_all(graph.neighbours(own)); });
       });
     };
   });

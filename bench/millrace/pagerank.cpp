@@ -14,7 +14,6 @@ struct Share {
 Report measure(const Args& args, mr::Worker& worker) {
   const Graph graph(args, worker.index(), worker.peers());
   const Ranking ranking(graph, args.number("nodes"), false);
-  const auto peers = static_cast<u32>(worker.peers());
   // Indexed by the round's parity: a peer can be one round ahead.
   std::array received{std::vector<u32>(graph.nodes(), Ranking::initial_rank),
                       std::vector<u32>(graph.nodes())};
@@ -23,11 +22,14 @@ Report measure(const Args& args, mr::Worker& worker) {
   const auto route = [](auto stream) { return stream.exchange([](Share s) { return s.node; }); };
   const auto receive = [&](auto& shares) {
     const std::span sums(received[shares.time() % 2]);
-    for (const Share share : shares) sums[share.node / peers] += share.amount;
+    const Localiser local(worker.peers());
+    for (const Share share : shares) sums[local(share.node)] += share.amount;
   };
   const auto complete = [&](const mr::Capability<>& round, auto& output) {
     ranking.spread(received[round.time() % 2], sent);
-    const auto share = [&](std::size_t i) { return Share{ranking.targets()[i], sent[i]}; };
+    const auto share = [nodes = ranking.targets(), amounts = std::span(sent)](std::size_t i) {
+      return Share{nodes[i], amounts[i]};
+    };
     output.at(round).give_all(std::views::iota(0UL, sent.size()) | std::views::transform(share));
     std::ranges::fill(sent, 0);
   };

@@ -1,7 +1,9 @@
 #include "support/groups.hpp"
 
 #include <map>
+#include <numeric>
 #include <ranges>
+#include <set>
 #include <thread>
 
 namespace operators_test {
@@ -11,6 +13,23 @@ struct Word {
   std::string text;
   std::int64_t diff;
 };
+
+TEST_CASE("give_all sends arrays and views and other ranges in order") {
+  std::vector<U64> expected(10'000);
+  std::iota(expected.begin(), expected.end(), 0);
+  const auto seen = mr::collect(group(1), [&](mr::Scope<>& scope) {
+    return scope.source<U64>("All", [&](mr::Capability<>& capability, auto& output) {
+      auto session = output.at(capability);
+      session.give_all(std::span(expected).first(5));
+      session.give_all(std::vector<U64>());
+      session.give_all(std::span(expected).subspan(5, 4995));
+      session.give_all(std::views::iota(U64{5'000}, U64{9'998}));
+      session.give_all(std::set<U64>{9'998, 9'999});
+      capability.drop();
+    });
+  });
+  CHECK(seen == expected);
+}
 
 TEST_CASE("words are counted once each and on one worker") {
   const mr::Config config = each_group();

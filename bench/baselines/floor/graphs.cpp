@@ -1,5 +1,6 @@
-// `bfs` and `pagerank` by hand. There are no messages: each worker writes what it has for every node
-// into a shared array of its own, and after a barrier each reads its nodes' part of all of them.
+// `bfs` and `pagerank` by hand. There are no messages: each worker writes what it has for every
+// node into a shared array of its own, and after a barrier each reads its nodes' part of all of
+// them.
 #include "graph.hpp"
 #include "post.hpp"
 #include "ring.hpp"
@@ -15,6 +16,7 @@ void bfs(const Args& args) {
     const Graph graph(args, index, workers);
     Search search(graph.nodes());
     const std::span sent(marks + index * workers * words, workers * words);
+    const Localiser localise(workers);
     u64 meetings = 0;
     u64 checksum = 0;
     Report report = time_rounds(args, [&](u64 root) {
@@ -23,7 +25,8 @@ void bfs(const Args& args) {
       for (u64 depth = 0, found = 1; std::exchange(found, 0) != 0; ++depth) {
         search.finish(depth, [&](std::size_t local) {
           for (const u32 node : graph.neighbours(local)) {
-            Search::mark(sent.subspan(node % workers * words), node / workers);
+            const u32 there = localise(node);
+            Search::mark(sent.subspan((node - there * workers) * words), there);
           }
           found = 1;
         });

@@ -41,7 +41,6 @@ struct Word {
     const u128 product = u128{low ^ 0x9E37'79B9'7F4A'7C15} * rest;
     return hash(static_cast<u64>(product) ^ static_cast<u64>(product >> 64));
   }
-
 };
 
 /// A bit for each of 64 bytes that is white space.

@@ -14,7 +14,8 @@ constinit const std::array<std::uint32_t, kTagRun> kRunPositions = [] {
 inline std::uint64_t Modulus::remainder(std::uint64_t key) const {
   // The estimate of the quotient is at most one too small.
   __extension__ using Wide = unsigned __int128;
-  const std::uint64_t rest = key - static_cast<std::uint64_t>(Wide{key} * inverse_ >> 64) * divisor_;
+  const std::uint64_t rest =
+      key - static_cast<std::uint64_t>(Wide{key} * inverse_ >> 64) * divisor_;
   return std::min(rest, rest - divisor_);
 }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -22,6 +23,21 @@ constexpr std::size_t kOverflowRegionBytes = std::size_t{64} << 20;
 // Larger buffers are mapped, since malloc would keep them from the system when they are freed.
 constexpr std::size_t kLargestFromHeapBytes = std::size_t{256} << 10;
 constexpr std::align_val_t kLineAlignment{detail::kCacheLineBytes};
+
+#ifdef __SANITIZE_ADDRESS__
+void explain_report(const char* /*report*/) {
+  const std::string_view kind = __asan_get_report_description();
+  if (kind == "use-after-poison" || kind == "heap-use-after-free") {
+    std::fputs(
+        "millrace: if that read a view of a record, its batch is gone: keep millrace::own(view), "
+        "or the Batch itself\n",
+        stderr);
+  }
+}
+
+// Before `main`, so that a program's own callback replaces it.
+[[gnu::constructor]] void explain_reports() { __asan_set_error_report_callback(explain_report); }
+#endif
 
 void destroy_contents(const Block& block) noexcept {
   if (block.destroy != nullptr) {

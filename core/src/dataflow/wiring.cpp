@@ -9,12 +9,6 @@ namespace {
 // Each inlined operator is a stack frame of the push, and of the graph's destruction.
 constexpr std::uint32_t kMaxInlineDepth = 128;
 
-template <class... Args>
-StreamRef make_stream(Args&&... args) {
-  return std::allocate_shared<StreamCore>(ArenaAllocator<StreamCore>(),
-                                          std::forward<Args>(args)...);
-}
-
 void push_mapped(const TimeMap* map, const Tee& readers, const Word* time, const RawBatch& batch) {
   if (map == nullptr) {
     readers.push(time, batch);
@@ -59,7 +53,7 @@ std::string_view type_of(const StreamCore& stream) {
 
 StreamRef after(const StreamCore& input, Name name, std::string_view type, Tee& readers) {
   Dataflow& flow = input.scope.building();
-  auto output = make_stream(input);
+  StreamRef output(input);
   output->node = flow.graph.add_node(std::move(name), input.scope.id);
   output->readers = &readers;
   ++output->inline_depth;
@@ -71,7 +65,7 @@ StreamRef after(const StreamCore& input, Name name, std::string_view type, Tee& 
 }  // namespace
 
 Dataflow& ScopeCore::building() const {
-  if (!flow || flow->state() != Dataflow::State::building) {
+  if (flow == nullptr || flow->state() != Dataflow::State::building) {
     fail("a scope or stream can be used only inside the function that builds its dataflow");
   }
   return *flow;
@@ -80,7 +74,7 @@ Dataflow& ScopeCore::building() const {
 ScopeCore ScopeCore::nest(const Name& name, const TimeDomain& inner) const {
   auto& scopes = building().graph.scopes;
   scopes.push_back({name.text, id, inner.name});
-  return {flow, &inner, static_cast<std::uint32_t>(scopes.size() - 1),
+  return {flow, owner, &inner, static_cast<std::uint32_t>(scopes.size() - 1),
           depth + (inner.name != domain->name ? 1 : 0)};
 }
 
@@ -141,7 +135,7 @@ StreamRef concatenate(const ScopeCore& scope, std::span<const StreamRef> inputs,
   }
   Dataflow& flow = scope.building();
   const auto reader = std::make_shared<PassOn>(nullptr);
-  auto output = make_stream(scope, flow.graph.add_node(std::move(name), scope.id));
+  StreamRef output({scope, flow.graph.add_node(std::move(name), scope.id)});
   output->location = scope.add_location(output->node);
   output->readers = &reader->readers;
   flow.graph.nodes[output->node].output_types.push_back(type);
@@ -218,7 +212,7 @@ StreamRef add_output(const ScopeCore& scope, std::unique_ptr<OutputBase> output,
   scope.building().graph.nodes[owner.node].output_types.push_back(type);
   owner.outputs.push_back(output.get());
   Tee& readers = output.release()->readers;
-  return make_stream(scope, owner.node, owner.location, SmallVec(&owner), &readers);
+  return StreamRef({scope, owner.node, owner.location, SmallVec(&owner), &readers});
 }
 
 Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
@@ -237,7 +231,7 @@ Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
     relay.relay = &readers;
   }
   scope.flow->graph.nodes[relay.node].output_types.push_back(type);
-  return {&edge, make_stream(scope, relay.node, relay.location, SmallVec(&relay), &readers)};
+  return {&edge, StreamRef({scope, relay.node, relay.location, SmallVec(&relay), &readers})};
 }
 
 }  // namespace millrace::detail

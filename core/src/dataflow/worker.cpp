@@ -46,7 +46,7 @@ Flow Worker::start(const Name& name, const detail::TimeDomain& domain,
   dataflow->start();
   try {
     dataflow->enter([&] {
-      build({dataflow, &domain});
+      build({dataflow.get(), detail::Shared(dataflow), &domain});
       dataflow->seal();
     });
   } catch (...) {

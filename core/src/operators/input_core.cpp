@@ -37,7 +37,7 @@ StreamRef InputCore::attach(const std::shared_ptr<InputCore>& input, const Scope
   }
   Operator& source = add_operator(scope, std::move(name));
   auto output = std::make_unique<OutputBase>(source, scope.add_location(source.node));
-  input->flow_ = scope.flow;
+  input->flow_ = *scope.owner;
   input->output_ = output.get();
   source.logic = std::make_unique<InputLogic>(input);
   return add_output(scope, std::move(output), type);

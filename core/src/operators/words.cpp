@@ -79,7 +79,8 @@ std::size_t find_edges_portable(std::string_view run, std::size_t* edges) {
   return find_edges(run, edges);
 }
 
-// One instruction turns a block's mask into the list of its edges, and the last block needs no copy.
+// One instruction turns a block's mask into the list of its edges, and the last block needs no
+// copy.
 [[gnu::target("avx512f,avx512bw,avx512vbmi2,bmi2,popcnt")]] std::size_t find_edges_avx512(
     std::string_view run, std::size_t* edges) {
   static constexpr auto kPlaces = [] {
@@ -91,7 +92,8 @@ std::size_t find_edges_portable(std::string_view run, std::size_t* edges) {
   std::size_t count = 0;
   std::uint64_t in_word = 0;
   for (std::size_t at = 0; at < run.size(); at += kMaskBytes) {
-    const std::uint64_t present = _bzhi_u64(~std::uint64_t{0}, std::min(run.size() - at, kMaskBytes));
+    const std::uint64_t present =
+        _bzhi_u64(~std::uint64_t{0}, std::min(run.size() - at, kMaskBytes));
     const __m512i bytes = _mm512_maskz_loadu_epi8(present, run.data() + at);
     const std::uint64_t white =
         _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(' ')) |

@@ -11,7 +11,7 @@ Location Tracker::add_location(const TimeDomain& domain, std::uint32_t depth) {
   if (size_ >> 30 != 0) {
     fail("a dataflow can have at most 2^30 ports");
   }
-  nodes_.push_back({&domain});
+  nodes_.emplace_back().domain = &domain;
   depths_.push_back(depth);
   if (!domain.total) {
     own_.resize(nodes_.size());
@@ -29,7 +29,7 @@ void Tracker::add_edge(Location from, Location to, std::unique_ptr<TimeMap> map)
 }
 
 void Tracker::index_links() {
-  nodes_.push_back({nullptr});
+  nodes_.emplace_back();
   for (const Path& path : paths_) {
     ++nodes_[path.from].after;
     ++nodes_[path.to.other].before;
@@ -88,7 +88,7 @@ Vec<Tracker::Member> Tracker::components(FunctionRef<bool(Location, const Link&)
     if (members.size() > 1) {
       std::ranges::sort(members, {}, &Member::location);
     }
-    members[0].count = members.size() & ((1U << 30) - 1);
+    members[0].count = static_cast<std::uint32_t>(members.size());
   }
   return found;
 }
@@ -132,7 +132,14 @@ std::vector<Location> Tracker::still_cycle(std::uint32_t depth) const {
 
 std::vector<Location> Tracker::seal() {
   index_links();
-  order_ = components([](Location, const Link&) { return true; });
+  if (std::ranges::all_of(paths_, [](const Path& path) { return path.from < path.to.other; })) {
+    order_.resize(size_);
+    for (Location location = 0; location < size_; ++location) {
+      order_[location].location = location;
+    }
+  } else {
+    order_ = components([](Location, const Link&) { return true; });
+  }
   std::size_t largest = 1;
   std::set<std::uint32_t> loop_depths;
   for (std::uint32_t first = 0; first < order_.size(); first += order_[first].count) {

@@ -56,8 +56,7 @@ class GroupLine {
  public:
   GroupLine(const ScopeCore& scope, Operator& owner)
       : output_(scope, owner, "ticket"), input_(add_input(scope, owner)) {
-    feed(scope, input_, std::exchange(output_.stream, nullptr),
-         make_batch_router(input_, std::nullopt));
+    feed(scope, input_, std::exchange(output_.stream, {}), make_batch_router(input_, std::nullopt));
   }
 
   [[nodiscard]] Epoch stage() const { return output_.held() ? output_.time() : kLastTime; }

@@ -1,7 +1,7 @@
 //! The workloads' inputs and arithmetic: the twin of `bench/harness/data.hpp`, which explains them.
 
 pub const PERIOD: u64 = 100;
-pub const WORDS_PER_LINE: u64 = 10;
+pub const WORDS_PER_LINE: u64 = 1000;
 pub const LATENCY_SAMPLE: u64 = 1024;
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 

@@ -54,6 +54,12 @@ pub fn node_checksum(values: &[u32], worker: u64, workers: u64) -> u64 {
     })
 }
 
+/// Gives a node's local number without a division.
+pub fn localiser(workers: u64) -> impl Fn(u32) -> u32 + Copy {
+    let inverse = (1u64 << 63).div_ceil(workers);
+    move |node| ((u128::from(inverse) * u128::from(2 * u64::from(node))) >> 64) as u32
+}
+
 /// A breadth-first search over a worker's nodes, with a bitmap for each level.
 pub struct Search {
     levels: [Vec<u64>; 2],

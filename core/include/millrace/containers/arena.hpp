@@ -15,7 +15,7 @@
 namespace millrace::detail {
 
 inline constexpr std::size_t kCacheLineBytes = 64;
-inline constexpr std::size_t kArenaLargestBytes = std::size_t{1} << 16;
+inline constexpr std::size_t kArenaLargestBytes = std::size_t{1} << 18;
 
 #if defined(__SANITIZE_ADDRESS__)
 inline constexpr bool kArenaEnabled = false;  // AddressSanitizer must see each object.
@@ -27,7 +27,7 @@ inline constexpr std::size_t kPackedUnitBytes = 16;
 inline constexpr std::size_t kPackedLargestBytes = 512;
 
 struct ArenaLists {
-  std::array<void*, 17> free{};                                            // By log2 of the size.
+  std::array<void*, 19> free{};                                            // By log2 of the size.
   std::array<void*, kPackedLargestBytes / kPackedUnitBytes + 1> packed{};  // By units.
   std::ptrdiff_t live = 0;
 };

@@ -164,7 +164,7 @@ class Filler<T> {
   template <class Ship>
   void put_chosen(BufferSource& source, Ship& ship, const ListView<T> records, std::size_t first,
                   std::span<const std::uint32_t> chosen) {
-    for (const std::uint32_t* next = chosen.data(), *end = next + chosen.size(); next != end;) {
+    for (const std::uint32_t *next = chosen.data(), *end = next + chosen.size(); next != end;) {
       // A copy can stay in registers, as long as it is never moved as a whole.
       Cursors columns;
       for_indices<kColumns>([&](auto i) {

@@ -197,14 +197,20 @@ constexpr bool can_copy() {
   }
 }
 
-/// The compiler's name for `T`, for messages.
 template <class T>
-constexpr std::string_view type_name() {
+constexpr std::string_view find_type_name() {
   const std::string_view signature = __PRETTY_FUNCTION__;
   const std::size_t start = signature.find("T = ") + 4;
   const std::size_t end = signature.find(';', start);
   return signature.substr(start,
                           (end == std::string_view::npos ? signature.size() - 1 : end) - start);
+}
+
+/// The compiler's name for `T`, for messages.
+template <class T>
+constexpr std::string_view type_name() {
+  constexpr std::string_view kName = find_type_name<T>();
+  return kName;
 }
 
 }  // namespace detail

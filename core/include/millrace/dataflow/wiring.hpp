@@ -1,12 +1,14 @@
 // Building a graph without its types. All of this is in use only while a dataflow is being built.
 #pragma once
 
+#include <millrace/containers/shared.hpp>
 #include <millrace/dataflow/dataflow.hpp>
 
 namespace millrace::detail {
 
 struct ScopeCore {
-  std::shared_ptr<Dataflow> flow;
+  Dataflow* flow = nullptr;
+  Shared<std::shared_ptr<Dataflow>> owner;  // So that a handle that is kept too long can say so.
   const TimeDomain* domain = nullptr;
   std::uint32_t id = 0;
   std::uint32_t depth = 0;
@@ -30,7 +32,7 @@ struct StreamCore {
   Tee& readers_in(const ScopeCore& expected) const;
 };
 
-using StreamRef = std::shared_ptr<StreamCore>;
+using StreamRef = Shared<StreamCore>;
 
 /// Adds a reader that runs on the push path, and returns its output.
 StreamRef add_inline(const StreamRef& input, Name name, std::string_view output_type,

@@ -26,7 +26,7 @@ template <Timestamp Time>
 void fail_after_intact_times(const Stream<std::string, Time>& faults, Location source,
                              Where where) {
   const Scope<Time> scope = faults.scope();
-  Dataflow* flow = Access::core(scope).flow.get();
+  Dataflow* flow = Access::core(scope).flow;
   const bool outermost = Access::core(scope).depth == 0;
   const auto all_caught_up = [flow, source, outermost] {
     const Tracker& tracker = flow->tracker();

@@ -180,7 +180,7 @@ class Mapped : public Stream<ResultOf<F, In>, Time> {
       using Result = Stream<ResultOf<G, Out>, Time>;
       const StreamRef& own = Access::core(static_cast<const Base&>(*this));
       const std::shared_ptr<Node> node = node_.lock();
-      if (!node || !node->readers.empty() || own.use_count() != 1) {
+      if (!node || !node->readers.empty() || !own.unique()) {
         return Fused(Base::map(std::move(function), where));
       }
       const auto fused = make_emitting<ResultOf<G, Out>>(

@@ -88,8 +88,8 @@ class Tracker {
   /// The first of a component also describes it. A plain one is scalar, and has no loop and no map.
   struct Member {
     Location location;
-    std::uint32_t count : 30;
-    Shape shape : 2;
+    std::uint32_t count = 1;
+    Shape shape = Shape::plain;
   };
 
   /// For partial orders: the earliest of a location's positive counts.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
-use harness::graph::{Graph, Ranking, Search, node_checksum};
+use harness::graph::{Graph, Ranking, Search, localiser, node_checksum};
 use harness::{Args, Report};
 use peer_timely::Run;
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
@@ -93,6 +93,7 @@ fn generate(run: &Run) -> Rc<Graph> {
 /// One search from `root`. A record is a node, and its time is its depth.
 fn search_from(root: u32, run: &mut Run, graph: Rc<Graph>, search: Rc<RefCell<Search>>) {
     let (index, peers) = (run.index as u32, run.peers as u32);
+    let localise = localiser(run.peers);
     search.borrow_mut().restart();
     run.worker.dataflow::<u64, _, _>(|scope| {
         let (handle, stream) = scope.feedback::<Vec<u32>>(1);
@@ -110,7 +111,7 @@ fn search_from(root: u32, run: &mut Run, graph: Rc<Graph>, search: Rc<RefCell<Se
                         let depth = *stamp.least().expect("a time");
                         levels.entry(depth).or_insert_with(|| stamp.delayed(&depth, 0));
                         let level = search.level(depth);
-                        nodes.iter().for_each(|node| Search::mark(level, node / peers));
+                        nodes.iter().for_each(|&node| Search::mark(level, localise(node)));
                     });
                     if let Some(level) =
                         levels.first_entry().filter(|e| !frontier.less_equal(e.key()))
@@ -150,7 +151,7 @@ pub fn bfs(run: &mut Run) -> Report {
 }
 
 pub fn pagerank(run: &mut Run) -> Report {
-    let (graph, peers, ns) = (generate(run), run.peers as u32, Rc::default());
+    let (graph, localise, ns) = (generate(run), localiser(run.peers), Rc::default());
     // Indexed by the round's parity: a peer can be one round ahead.
     let received =
         Rc::new(RefCell::new([vec![Ranking::INITIAL_RANK; graph.nodes()], vec![0; graph.nodes()]]));
@@ -169,7 +170,7 @@ pub fn pagerank(run: &mut Run) -> Report {
                     input.for_each(|stamp, shares| {
                         let sums = &mut sums[(stamp.least().expect("a time") % 2) as usize][..];
                         for &(node, share) in shares.iter() {
-                            sums[(node / peers) as usize] += share;
+                            sums[localise(node) as usize] += share;
                         }
                     });
                     rounds.on_complete(frontier, |round| {

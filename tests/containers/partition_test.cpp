@@ -1,0 +1,81 @@
+#include <millrace/containers/builder.hpp>
+#include <millrace/containers/hash.hpp>
+#include <millrace/containers/partition.hpp>
+
+#include "support/catch.hpp"
+
+#include <random>
+
+namespace partition_test {
+namespace mr = millrace;
+using U64 = std::uint64_t;
+
+TEST_CASE("remainders without a division are exact for every key") {
+  std::mt19937_64 random(1);
+  for (const U64 divisor : {1, 2, 3, 7, 64, 255, 384, 1023, 100'003}) {
+    std::vector<U64> keys{0, 1, divisor - 1, divisor, UINT64_MAX - 1, UINT64_MAX};
+    for (int i = 0; i < 300; ++i) {
+      const U64 multiple = (random() >> (i % 64)) / divisor * divisor;
+      keys.insert(keys.end(), {multiple - 1, multiple, multiple + 1});
+    }
+    std::vector<U64> expected = keys;
+    for (U64& key : expected) {
+      key %= divisor;
+    }
+    const mr::detail::Modulus modulus(divisor);
+    if (divisor <= 256) {
+      std::vector<std::uint8_t> tags(keys.size());
+      modulus.reduce(keys, tags.data());
+      CHECK(std::vector<U64>(tags.begin(), tags.end()) == expected);
+    }
+    modulus.reduce(keys);
+    CHECK(keys == expected);
+  }
+}
+
+template <class T>
+void check_dealing(std::size_t destinations, const std::vector<T>& records) {
+  mr::Pool pool;
+  mr::detail::Partition<T> partition(destinations);
+  std::vector<std::vector<T>> expected(destinations);
+  std::vector<std::vector<T>> got(destinations);
+  auto route = [](const auto& record) { return mr::hash(record); };
+  const auto ship = [&](std::size_t to, mr::detail::Sealed full) {
+    const mr::Batch<T> batch(std::move(full.buffer), full.count);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      got[to].push_back(batch.take(i));
+    }
+  };
+  mr::BatchBuilder<T> builder(pool);
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    builder.give(records[i]);
+    expected[mr::hash(records[i]) % destinations].push_back(records[i]);
+    // Batches of 1, 1, 2, 4 and so on, so that every path has its turn.
+    if (std::has_single_bit(i + 1) || i + 1 == records.size()) {
+      while (const auto batch = builder.finish()) {
+        partition.deal(mr::detail::RawBatch::of(batch->buffer(), batch->size()), route, pool, ship);
+      }
+    }
+  }
+  for (std::size_t to = 0; to < destinations; ++to) {
+    ship(to, partition.fillers()[to].seal());
+  }
+  CHECK(got == expected);
+}
+
+TEST_CASE("each record is dealt once and in order to the remainder of its key") {
+  const std::size_t destinations = GENERATE(2, 3, 4, 5, 64, 384);
+  std::mt19937_64 random(destinations);
+  std::vector<U64> numbers(20'000);
+  std::ranges::generate(numbers, random);
+  check_dealing(destinations, numbers);
+
+  std::vector<std::pair<std::string, U64>> texts;
+  for (std::size_t i = 0; i < 8'000; ++i) {
+    const std::size_t size = i % 1000 == 500 ? 3 * mr::kBufferBytes : random() % 24;
+    texts.emplace_back(std::string(size, static_cast<char>('a' + i % 26)), i);
+  }
+  check_dealing(destinations, texts);
+}
+
+}  // namespace partition_test
