@@ -1,6 +1,7 @@
 """Builds millrace and its peers, runs them in alternation, and compares them."""
 
 import argparse
+import itertools
 import json
 import os
 import signal
@@ -8,7 +9,7 @@ import sys
 from pathlib import Path
 
 from . import systems
-from .measure import Options, Row
+from .measure import Options, Row, measure
 from .publish import publish
 from .results import Result, as_text, title
 from .workloads import GROUPS, WORKLOADS, Entrant, Workload
@@ -105,10 +106,10 @@ def run(arguments: argparse.Namespace) -> list[str]:
         verbose=arguments.verbose,
     )
     found = []
-    for workload, mode, entrants in rows:
-        row = Row(workload, mode, options).measure(entrants)
-        print("\n".join(map(json.dumps, row)) if arguments.json else as_text(row), flush=True)
-        found += problems(row)
+    for _, modes in itertools.groupby(rows, key=lambda row: row[0].name):
+        for row in measure([Row(*planned, options) for planned in modes], options):
+            print("\n".join(map(json.dumps, row)) if arguments.json else as_text(row), flush=True)
+            found += problems(row)
     return found
 
 

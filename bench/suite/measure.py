@@ -1,4 +1,4 @@
-"""Runs the systems of one workload and mode in alternation, each with its fastest settings."""
+"""Runs the systems of one workload in alternation, each with its fastest settings."""
 
 import json
 import os
@@ -96,31 +96,30 @@ def stop(child: "subprocess.Popen[str]") -> None:
 
 
 class Row:
-    def __init__(self, workload: Workload, mode: str, options: Options) -> None:
+    """The systems of one workload in one mode."""
+
+    def __init__(
+        self, workload: Workload, mode: str, entrants: list[Entrant], options: Options
+    ) -> None:
         self.workload = workload
         self.mode = mode
         self.options = options
         self.sizes = workload.sized(options.workers, options.scale, options.quick)
         self.cpus = machine.choose_cpus(self.sizes["workers"])
-
-    def measure(self, entrants: list[Entrant]) -> list[Result]:
-        contenders = [Contender(e, systems.program(e.system, self.workload)) for e in entrants]
-        for contender in contenders:
+        self.contenders = [Contender(e, systems.program(e.system, workload)) for e in entrants]
+        for contender in self.contenders:
             contender.missing = systems.build(contender.program)
-        deadline = time.monotonic() + self.options.seconds
-        for repeat in range(self.options.repeats):
-            if repeat >= FEWEST_REPEATS and time.monotonic() > deadline:
-                break
-            for contender in contenders:
-                if contender.missing or contender.failure:
-                    continue
-                try:
-                    if repeat == 0:
-                        contender.chosen = self.tune(contender)
-                    contender.samples.append(self.sample(contender))
-                except RunFailed as error:
-                    contender.failure = str(error)
-        return [self.summarise(contender) for contender in contenders]
+
+    def take_turn(self) -> None:
+        for contender in self.contenders:
+            if contender.missing or contender.failure:
+                continue
+            try:
+                if not contender.samples:
+                    contender.chosen = self.tune(contender)
+                contender.samples.append(self.sample(contender))
+            except RunFailed as error:
+                contender.failure = str(error)
 
     def run(
         self, contender: Contender, sizes: Mapping[str, int], chosen: Settings, limit: float
@@ -161,7 +160,10 @@ class Row:
                 ns = self.run(contender, sizes, {**best, **change}, limit)["ns"]
             except RunTooLong:
                 continue
-            # A short run is noisy, so a close call goes to the likelier value.
+            # A short run is noisy, so a close call goes to the likelier value. The machine's speed
+            # drifts too, so a winner must also beat a run that comes straight after it.
+            if ns < 0.95 * best_ns:
+                best_ns = self.run(contender, sizes, best, RUN_LIMIT_SECONDS)["ns"]
             if ns < 0.95 * best_ns:
                 best, best_ns = {**best, **change}, ns
         return best
@@ -216,3 +218,14 @@ class Row:
         result["version"] = systems.version(system)
         result["machine"] = machine.describe()
         return result
+
+
+def measure(rows: list[Row], options: Options) -> list[list[Result]]:
+    """Lets the rows take turns as well, so that threads and processes can be compared."""
+    deadline = time.monotonic() + options.seconds * len(rows)
+    for repeat in range(options.repeats):
+        if repeat >= FEWEST_REPEATS and time.monotonic() > deadline:
+            break
+        for row in rows:
+            row.take_turn()
+    return [[row.summarise(contender) for contender in row.contenders] for row in rows]
