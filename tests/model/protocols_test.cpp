@@ -289,7 +289,7 @@ TEST_CASE("frames cross a ring whole and in order and only with all four orderin
   CHECK(needs_of(laps(GENERATE(1, 2))) == Needs{{"store in stamp", Fault::data_race},
                                                 {"load in peek", Fault::data_race},
                                                 {"store in pop", Fault::data_race},
-                                                {"load in has_room", Fault::data_race}});
+                                                {"load in has_room_by_now", Fault::data_race}});
 }
 
 TEST_CASE("a lent buffer is never written while it is read") {

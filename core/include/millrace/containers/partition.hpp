@@ -107,18 +107,19 @@ class Partition {
     for (std::size_t first = 0; first < records.size(); first += kTagRun) {
       const std::size_t count = std::min(records.size() - first, kTagRun);
       find_tags(records, first, route, tags.data());
-      for (std::uint8_t to = 0; to < fillers_.size(); ++to) {
+      for (std::size_t to = 0; to < fillers_.size(); ++to) {
+        const auto tag = static_cast<std::uint8_t>(to);
         Filler<T>& filler = fillers_[to];
         ShipTo<Ship> full{ship, to};
         if constexpr (kSelects) {
           if (filler.room().size() < count) {
             filler.renew(pool, full);
           }
-          filler.filled(select_(&records[first], tags.data(), count, to, filler.room().data()));
+          filler.filled(select_(&records[first], tags.data(), count, tag, filler.room().data()));
         } else {
           alignas(64) std::array<std::uint32_t, kTagRun> chosen;
           const std::size_t size =
-              select_(kRunPositions.data(), tags.data(), count, to, chosen.data());
+              select_(kRunPositions.data(), tags.data(), count, tag, chosen.data());
           filler.put_chosen(pool, full, records, first, {chosen.data(), size});
         }
       }
