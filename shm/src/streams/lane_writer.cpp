@@ -112,7 +112,7 @@ bool LaneWriter::grow(std::uint32_t buffer, std::size_t bytes) {
 
 bool LaneWriter::open_buffer(std::size_t bytes) {
   std::optional<std::uint32_t> chosen;
-  std::uint32_t buffer = open_;
+  std::uint32_t buffer = search_after_;
   for (std::uint32_t tries = lane_.entry.buffers - 1; tries != 0; --tries) {
     buffer = after(buffer);
     if (reusable(buffer)) {
@@ -129,7 +129,7 @@ bool LaneWriter::open_buffer(std::size_t bytes) {
   if (!chosen || (bytes > buffers_[*chosen].reserved_bytes && !grow(*chosen, bytes))) {
     return false;
   }
-  open_ = *chosen;
+  open_ = search_after_ = *chosen;
   open_used_ = 0;
   open_bytes_ = std::max(bytes, lane_.entry.buffer_bytes);
   return true;
@@ -251,10 +251,20 @@ void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
   if (commit(time, count, bytes)) {
     buffers_[open_].until = head_;
     open_used_ = open_ == kSpareBuffer ? open_bytes_ : round_up(open_used_ + bytes, kApartBytes);
-    // While the batch travels, the next loan's look at the cursors is free.
-    if (open_used_ + bytes > open_bytes_ && !reusable(after(open_))) {
-      refresh();
+    if (open_used_ + bytes > open_bytes_) {
+      look_ahead(bytes);
     }
+  }
+}
+
+// While a batch travels, finding the buffer for another of its size costs the receiver no time.
+void LaneWriter::look_ahead(std::size_t bytes) {
+  for (std::uint32_t left = lane_.entry.buffers - 1;
+       left != 0 && buffers_[after(search_after_)].reserved_bytes < bytes; --left) {
+    search_after_ = after(search_after_);
+  }
+  if (!reusable(after(search_after_))) {
+    refresh();
   }
 }
 

@@ -61,6 +61,7 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   bool commit(Epoch time, std::size_t count, std::size_t bytes);
   bool find_room(std::size_t bytes, bool roomy);
   bool wait_for_room(std::size_t bytes, bool roomy, Timeout timeout);
+  void look_ahead(std::size_t bytes);
   bool open_buffer(std::size_t bytes);
   bool grow(std::uint32_t buffer, std::size_t bytes);
   [[nodiscard]] bool reusable(std::uint32_t buffer) const;
@@ -92,6 +93,7 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   std::uint32_t loan_place_ = 0;
   bool prepared_ = false;
   std::uint32_t open_ = streams::kSpareBuffer;  // The buffer that batches are being added to.
+  std::uint32_t search_after_ = open_;  // The search for the next buffer starts after this one.
   std::size_t open_used_ = 0;
   std::size_t open_bytes_ = 0;
   std::size_t grown_bytes_ = 0;

@@ -23,7 +23,7 @@ bool any_bytes_will_do(const Schema& schema) {
 }
 
 // Polling this line too fetches the records together with their stamp, not after it.
-const std::byte* guess_next_records(const ReadLane& lane, std::uint32_t place,
+const std::byte* guess_next_records(ReadLane& lane, std::uint32_t place,
                                     const RawBatch& last) {
   const LaneMemory& memory = lane.memory;
   const std::uint32_t buffer = place >> BatchSlot::kOffsetBits;
@@ -31,12 +31,15 @@ const std::byte* guess_next_records(const ReadLane& lane, std::uint32_t place,
     const auto* slot = reinterpret_cast<const std::byte*>(&memory.slot(lane.next));
     return last.bytes > BatchSlot::kOffsetUnit ? slot + kCacheLineBytes : slot;
   }
+  if (buffer != lane.last_buffer) {
+    lane.followers[std::exchange(lane.last_buffer, buffer)] = static_cast<std::uint8_t>(buffer);
+  }
   const auto end = round_up(
       static_cast<std::size_t>(last.data - memory.buffer(buffer)) + last.bytes, kApartBytes);
   if (end + last.bytes <= memory.entry.buffer_bytes) {
     return memory.buffer(buffer) + end;
   }
-  return memory.buffer(buffer + 1 == memory.entry.buffers ? kSpareBuffer + 1 : buffer + 1);
+  return memory.buffer(lane.followers[buffer]);
 }
 
 bool has_progress(const ReadLane& lane) {

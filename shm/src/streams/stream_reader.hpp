@@ -21,6 +21,8 @@ struct ReadLane {
   std::optional<Epoch> cut;  // Set if its publisher was replaced before this subscriber came.
   bool ended = false;
   const std::byte* expected = nullptr;  // Where the next records will probably be.
+  std::uint32_t last_buffer = 0;
+  std::array<std::uint8_t, streams::kMaxBuffers> followers{};  // The one that came next last time.
   std::bitset<streams::kSlots> released_early;
   std::uint64_t pinned = 0;
   std::array<std::uint32_t, streams::kMaxBuffers> pins{};
