@@ -8,7 +8,10 @@ void run(const Args& args) {
     u64 total = 0;
     Report report = time_loop<u64>(
         args, worker, std::identity(), [](auto&) {},
-        [&](const mr::Capability<>& round, auto&) { total += round.time(); });
+        [&](const mr::Capability<>& round, auto&) {
+          total += round.time();
+          return true;
+        });
     report.checksum = total;
     return report;
   });

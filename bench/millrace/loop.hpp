@@ -23,7 +23,8 @@ void run_loop(mr::Worker& worker, auto route, auto make_logic) {
 }
 
 /// Runs such a loop for `warmup` and `rounds` rounds, and times the latter. `receive(batch)` gets
-/// what arrives, and `complete(capability, output)` is called for each round but the last.
+/// what arrives, and `complete(capability, output)` is called for each round but the last, in
+/// one run after another until it returns true.
 template <class T>
 Report time_loop(const Args& args, mr::Worker& worker, auto route, auto receive, auto complete) {
   const u64 warmup = args.number("warmup");
@@ -34,13 +35,14 @@ Report time_loop(const Args& args, mr::Worker& worker, auto route, auto receive,
     return [&, round = std::move(first)](auto& input, auto& output) mutable {
       for (auto& batch : input) receive(batch);
       if (!round || !input.complete(round.time())) return;
-      if (round.time() == warmup) watch.emplace();
+      if (round.time() == warmup && !watch) watch.emplace();
       if (round.time() == last) {
         report = watch->stop();
         round.drop();
-      } else {
-        complete(round, output);
+      } else if (complete(round, output)) {
         round.downgrade(round.time() + 1);
+      } else {
+        output.activator().activate();
       }
     };
   });

@@ -25,13 +25,19 @@ Report measure(const Args& args, mr::Worker& worker) {
     const Localiser local(worker.peers());
     for (const Share share : shares) sums[local(share.node)] += share.amount;
   };
+  // Shares go out a part in each run, so that they are received while they are in the cache.
+  const std::size_t chunk = args.number("batch");
+  std::size_t done = 0;
   const auto complete = [&](const mr::Capability<>& round, auto& output) {
-    ranking.spread(received[round.time() % 2], sent);
+    if (done == 0) ranking.spread(received[round.time() % 2], sent);
     const auto share = [nodes = ranking.targets(), amounts = std::span(sent)](std::size_t i) {
       return Share{nodes[i], amounts[i]};
     };
-    output.at(round).give_all(std::views::iota(0UL, sent.size()) | std::views::transform(share));
-    std::ranges::fill(sent, 0);
+    const std::size_t end = std::min(done + chunk, sent.size());
+    output.at(round).give_all(std::views::iota(done, end) | std::views::transform(share));
+    std::fill(sent.data() + done, sent.data() + end, 0);
+    done = end == sent.size() ? 0 : end;
+    return done == 0;
   };
   Report report = time_loop<Share>(args, worker, route, receive, complete);
   report.checksum = graph.checksum(received[(args.number("warmup") + args.number("rounds")) % 2]);

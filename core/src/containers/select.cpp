@@ -48,6 +48,16 @@ constexpr auto make_shuffles() {
 
 #if defined(__x86_64__)
 
+// A recycled buffer lies in the cache of the worker that read it last.
+template <std::size_t Lines>
+[[gnu::always_inline]] inline void claim_ahead(const char* at) {
+  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(at) + 768;
+#pragma GCC unroll 16
+  for (std::size_t line = 0; line < Lines; ++line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + 64 * line), 1);
+  }
+}
+
 template <std::size_t Bytes>
 [[gnu::target("avx2,popcnt")]] std::size_t select_avx2(const void* from, const std::uint8_t* tags,
                                                        std::size_t count, std::uint8_t wanted,
@@ -62,6 +72,7 @@ template <std::size_t Bytes>
     auto matches = static_cast<std::uint32_t>(_mm256_movemask_epi8(
         _mm256_cmpeq_epi8(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(tags + done)),
                           _mm256_set1_epi8(static_cast<char>(wanted)))));
+    claim_ahead<Bytes / 4 + 1>(out + kept * Bytes);
     for (std::size_t part = 0; part < Bytes; ++part, matches >>= kValues) {
       const std::uint32_t mask = matches & ((1U << kValues) - 1);
       const __m256i lanes =
@@ -75,7 +86,7 @@ template <std::size_t Bytes>
 }
 
 template <std::size_t Bytes>
-[[gnu::target("avx512f,avx512bw,bmi2,popcnt")]] std::size_t select_avx512(
+[[gnu::target("avx512f,avx512bw,bmi2,popcnt,prfchw")]] std::size_t select_avx512(
     const void* from, const std::uint8_t* tags, std::size_t count, std::uint8_t wanted, void* to) {
   constexpr std::size_t kValues = 64 / Bytes;
   const auto* in = static_cast<const __m512i*>(from);
@@ -85,6 +96,7 @@ template <std::size_t Bytes>
   for (; done + 64 <= count; done += 64) {
     std::uint64_t matches = _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(tags + done),
                                                    _mm512_set1_epi8(static_cast<char>(wanted)));
+    claim_ahead<Bytes / 2 + 1>(out + kept * Bytes);
 #pragma GCC unroll 16
     for (std::size_t part = 0; part < Bytes; ++part, matches >>= kValues) {
       const auto mask = static_cast<std::uint32_t>(matches & ((1U << kValues) - 1));

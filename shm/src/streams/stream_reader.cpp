@@ -23,8 +23,7 @@ bool any_bytes_will_do(const Schema& schema) {
 }
 
 // Polling this line too fetches the records together with their stamp, not after it.
-const std::byte* guess_next_records(ReadLane& lane, std::uint32_t place,
-                                    const RawBatch& last) {
+const std::byte* guess_next_records(ReadLane& lane, std::uint32_t place, const RawBatch& last) {
   const LaneMemory& memory = lane.memory;
   const std::uint32_t buffer = place >> BatchSlot::kOffsetBits;
   if (buffer == BatchSlot::kInline) {

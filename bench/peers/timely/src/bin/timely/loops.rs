@@ -22,7 +22,7 @@ struct Rounds {
     capability: Option<Capability<u64>>,
     warmup: u64,
     last: u64,
-    start: Instant,
+    start: Option<Instant>,
     ns: Rc<Cell<u64>>,
 }
 
@@ -30,20 +30,15 @@ impl Rounds {
     fn new(args: &Args, capability: Capability<u64>, ns: &Rc<Cell<u64>>) -> Self {
         let warmup = args.number("warmup");
         let last = warmup + args.number("rounds");
-        Self {
-            capability: Some(capability),
-            warmup,
-            last,
-            start: Instant::now(),
-            ns: Rc::clone(ns),
-        }
+        Self { capability: Some(capability), warmup, last, start: None, ns: Rc::clone(ns) }
     }
 
-    /// Calls `body` if the current round is complete. The last round only stops the clock.
+    /// Calls `body` if the current round is complete, and moves on if it returns true. The last
+    /// round only stops the clock.
     fn on_complete(
         &mut self,
         frontier: &MutableAntichain<u64>,
-        body: impl FnOnce(&Capability<u64>),
+        body: impl FnOnce(&Capability<u64>) -> bool,
     ) {
         let Some(capability) = self.capability.as_mut().filter(|c| !frontier.less_equal(c.time()))
         else {
@@ -51,13 +46,12 @@ impl Rounds {
         };
         let round = *capability.time();
         if round == self.warmup {
-            self.start = Instant::now();
+            self.start.get_or_insert_with(Instant::now);
         }
         if round == self.last {
-            self.ns.set(harness::ns_since(self.start));
+            self.ns.set(harness::ns_since(self.start.expect("a warm-up")));
             self.capability = None;
-        } else {
-            body(capability);
+        } else if body(capability) {
             capability.downgrade(&(round + 1));
         }
     }
@@ -72,7 +66,10 @@ pub fn barrier(run: &mut Run) -> Report {
             .unary_frontier::<Builder<u64>, _, _, _>(Pipeline, "Barrier", |capability, _| {
                 let mut rounds = Rounds::new(run.args, capability, &ns);
                 move |(_, frontier), _| {
-                    rounds.on_complete(frontier, |round| total.set(total.get() + round.time()));
+                    rounds.on_complete(frontier, |round| {
+                        total.set(total.get() + round.time());
+                        true
+                    });
                 }
             })
             .connect_loop(handle);
@@ -158,12 +155,13 @@ pub fn pagerank(run: &mut Run) -> Report {
     let sums = Rc::clone(&received);
     let ranking = Ranking::new(&graph, run.args.number("nodes"));
     let mut sent = vec![0; ranking.targets.len()];
-    let mut batch = Vec::new();
+    let (mut batch, mut done, chunk) = (Vec::new(), 0, run.args.number("batch") as usize);
     run.worker.dataflow::<u64, _, _>(|scope| {
         let (handle, stream) = scope.feedback::<Vec<(u32, u32)>>(1);
         let by_node = Exchange::new(|share: &(u32, u32)| u64::from(share.0));
         stream
-            .unary_frontier::<Builder<(u32, u32)>, _, _, _>(by_node, "Rank", |capability, _| {
+            .unary_frontier::<Builder<(u32, u32)>, _, _, _>(by_node, "Rank", |capability, info| {
+                let activator = scope.activator_for(info.address);
                 let mut rounds = Rounds::new(run.args, capability, &ns);
                 move |(input, frontier), output| {
                     let mut sums = sums.borrow_mut();
@@ -174,14 +172,23 @@ pub fn pagerank(run: &mut Run) -> Report {
                         }
                     });
                     rounds.on_complete(frontier, |round| {
-                        ranking.spread(&mut sums[(round.time() % 2) as usize], &mut sent);
+                        if done == 0 {
+                            ranking.spread(&mut sums[(round.time() % 2) as usize], &mut sent);
+                        }
+                        let part = done..sent.len().min(done + chunk);
+                        done = if part.end == sent.len() { 0 } else { part.end };
+                        let (nodes, shares) = (&ranking.targets[part.clone()], &mut sent[part]);
                         let mut session = output.session(round);
-                        for (nodes, shares) in ranking.targets.chunks(BULK).zip(sent.chunks(BULK)) {
+                        for (nodes, shares) in nodes.chunks(BULK).zip(shares.chunks(BULK)) {
                             batch.clear();
                             batch.extend(nodes.iter().copied().zip(shares.iter().copied()));
                             session.give_container(&mut batch);
                         }
-                        sent.fill(0);
+                        shares.fill(0);
+                        if done != 0 {
+                            activator.activate();
+                        }
+                        done == 0
                     });
                 }
             })
