@@ -89,12 +89,19 @@ std::uint32_t LaneWriter::after(std::uint32_t buffer) const {
   return buffer + 1 == lane_.entry.buffers ? kSpareBuffer + 1 : buffer + 1;
 }
 
+std::size_t LaneWriter::grown_size(std::size_t bytes) const {
+  return std::min(round_up(bytes, kPartBytes), lane_.entry.stride);
+}
+
 // Buffers together grow by `kGrowthBytes` or two such batches, unless subscribers pin them.
+bool LaneWriter::may_grow_to(std::size_t size) const {
+  return grown_bytes_ + size <= std::max(2 * size, std::min(2 * largest_bytes_, kGrowthBytes));
+}
+
 bool LaneWriter::grow(std::uint32_t buffer, std::size_t bytes) {
   const std::size_t usual = lane_.entry.buffer_bytes;
-  const std::size_t wanted = std::min(round_up(bytes, kPartBytes), lane_.entry.stride);
-  const std::size_t most = std::max(2 * wanted, std::min(2 * largest_bytes_, kGrowthBytes));
-  const auto over = [&] { return grown_bytes_ + wanted > most; };
+  const std::size_t wanted = grown_size(bytes);
+  const auto over = [&] { return !may_grow_to(wanted); };
   for (std::uint32_t i = 0; i < lane_.entry.buffers && over(); ++i) {
     if (const std::size_t extra = buffers_[i].reserved_bytes - usual; extra != 0 && reusable(i)) {
       file().discard(offset_of(i) + usual, extra);
@@ -259,7 +266,7 @@ void LaneWriter::send(Epoch time, std::size_t count, std::size_t bytes) {
 
 // While a batch travels, finding the buffer for another of its size costs the receiver no time.
 void LaneWriter::look_ahead(std::size_t bytes) {
-  for (std::uint32_t left = lane_.entry.buffers - 1;
+  for (std::uint32_t left = may_grow_to(grown_size(bytes)) ? 0 : lane_.entry.buffers - 1;
        left != 0 && buffers_[after(search_after_)].reserved_bytes < bytes; --left) {
     search_after_ = after(search_after_);
   }

@@ -63,6 +63,8 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   bool wait_for_room(std::size_t bytes, bool roomy, Timeout timeout);
   void look_ahead(std::size_t bytes);
   bool open_buffer(std::size_t bytes);
+  [[nodiscard]] std::size_t grown_size(std::size_t bytes) const;
+  [[nodiscard]] bool may_grow_to(std::size_t size) const;
   bool grow(std::uint32_t buffer, std::size_t bytes);
   [[nodiscard]] bool reusable(std::uint32_t buffer) const;
   [[nodiscard]] std::uint32_t after(std::uint32_t buffer) const;
