@@ -32,9 +32,6 @@ endforeach()
 bench_program(floor
   SOURCES baselines/floor/graphs.cpp baselines/floor/links.cpp
     baselines/floor/numbers.cpp baselines/floor/words.cpp)
-# g++ 12 warns of its own AVX-512 headers.
-target_compile_options(bench_floor PRIVATE
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
 bench_program(single_thread SOURCES baselines/single_thread.cpp)
 bench_program(socket SOURCES baselines/socket.cpp)
 

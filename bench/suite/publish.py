@@ -36,7 +36,7 @@ def markdown(table: Rows, chart: Path) -> str:
     machines = "; ".join(sorted({result["machine"] for result in timed}))
     lines = [f"Measured on: {escape(machines)}.", ""]
     lines += [f"![Each peer's time as a multiple of millrace's]({chart.name})", ""]
-    lines += [markdown_line(["Workload", *COLUMNS]), "|---|---|--:|--:|--:|--:|--:|---|"]
+    lines += [markdown_line(["Workload", *COLUMNS]), "|---|---|--:|--:|--:|--:|--:|--:|---|"]
     for name, row in table.items():
         lines += [markdown_line([name if r is row[0] else "", *cells(r, row)]) for r in row]
     lines += ["", "### Where millrace loses", "", *losses(table)]

@@ -1,7 +1,7 @@
 """A line of `./dev bench --json`, and the tables that are made of such lines."""
 
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 
 class Result(TypedDict, total=False):
@@ -31,7 +31,7 @@ class Result(TypedDict, total=False):
     machine: str
 
 
-COLUMNS = ("System", "Median", "Spread", "Ratio", "Memory", "Allocations", "Also")
+COLUMNS = ("System", "Median", "Spread", "Ratio", "Fastest", "Memory", "Allocations", "Also")
 
 
 def significant(value: float) -> str:
@@ -58,11 +58,13 @@ def rows(results: Iterable[Result]) -> dict[str, list[Result]]:
     return {name: list(row.values()) for name, row in grouped.items()}
 
 
-def ratio(result: Result, row: list[Result]) -> float | None:
+def ratio(
+    result: Result, row: list[Result], cost: Literal["ns_per_op", "min_ns_per_op"] = "ns_per_op"
+) -> float | None:
     """How many times as long a system takes as millrace."""
     for ours in row:
-        if ours["system"] == "millrace" and ours.get("ns_per_op") and "ns_per_op" in result:
-            return result["ns_per_op"] / ours["ns_per_op"]
+        if ours["system"] == "millrace" and ours.get(cost) and cost in result:
+            return result[cost] / ours[cost]
     return None
 
 
@@ -70,8 +72,9 @@ def cells(result: Result, row: list[Result]) -> list[str]:
     if "ns_per_op" not in result:
         state = "missing" if "missing" in result else "failed"
         reason = " ".join((result.get("missing") or result["failed"]).split())
-        return [result["system"], state, "", "", "", "", reason]
+        return [result["system"], state, "", "", "", "", "", reason]
     cost, times = result["ns_per_op"], ratio(result, row)
+    fastest = ratio(result, row, "min_ns_per_op")
     also = []
     if "offered_per_s" in result:
         also.append(f"at {significant(result['offered_per_s'] / 1e6)} M/s")
@@ -86,6 +89,8 @@ def cells(result: Result, row: list[Result]) -> list[str]:
         f"{duration(cost)}/{result['op']}" if "offered_per_s" not in result else duration(cost),
         f"{(result['max_ns_per_op'] - result['min_ns_per_op']) / cost:.0%}",
         "" if times is None else f"{significant(times)}x",
+        duration(result["min_ns_per_op"])
+        + ("" if fastest is None else f", {significant(fastest)}x"),
         f"{result['peak_bytes'] / 2**20:.0f} MiB",
         str(result.get("allocations", "")),
         ", ".join(also),
@@ -94,6 +99,6 @@ def cells(result: Result, row: list[Result]) -> list[str]:
 
 def as_text(row: list[Result]) -> str:
     def line(items: Iterable[str]) -> str:
-        return "  {:<16}{:>21}{:>8}{:>9}{:>10}{:>13}  {}".format(*items).rstrip()
+        return "  {:<16}{:>21}{:>8}{:>9}{:>18}{:>10}{:>13}  {}".format(*items).rstrip()
 
     return "\n".join([title(row[0]), line(COLUMNS), *(line(cells(each, row)) for each in row), ""])

@@ -73,7 +73,7 @@ class SuiteTest(unittest.TestCase):
             text = page.read_text()
             self.assertTrue(text.startswith("before\n") and text.endswith("after\n"))
             self.assertNotIn("stale", text)
-            self.assertIn("| timely | 8.00 ns/record | 50% | 4.00x |", text)
+            self.assertIn("| timely | 8.00 ns/record | 50% | 4.00x | 8.00 ns, 4.00x |", text)
             self.assertIn("| &lt;a\\|b&gt; |", text)
             self.assertIn("takes 0.50 of millrace's time", text)
             labels = list(ElementTree.parse(page.with_suffix(".svg")).getroot().itertext())
