@@ -4,8 +4,6 @@ add_library(bench_harness OBJECT ${all_sources})
 target_include_directories(bench_harness PUBLIC harness)
 target_link_libraries(bench_harness PUBLIC millrace::core fmt::fmt)
 millrace_warnings(bench_harness)
-# At -O3, g++ 12 sees an overflow in fmt 9 on a path that cannot be taken.
-target_compile_options(bench_harness PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
 
 # Every source as one target, so that the linter reads the headers once. It is never built.
 add_library(bench_sources OBJECT EXCLUDE_FROM_ALL ${all_sources})

@@ -1,9 +1,3 @@
-// With -march=native, g++ 12 warns of its own AVX-512 headers where xxHash uses them.
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-
 #include <millrace/containers/hash.hpp>
 
 #define XXH_INLINE_ALL
