@@ -137,7 +137,7 @@ TEST_CASE("memory goes back to the system after a gibibyte burst and silence") {
     while (resident_bytes() > before + kSlack) {
       worker.run_until([] { return false; }, mr::Clock::now() + 50ms);
     }
-    return peak_resident_bytes() - before;
+    return peak_growth_since(before);
   });
   CHECK(growth[1] > std::size_t{900} << 20);
 }

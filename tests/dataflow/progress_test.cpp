@@ -217,7 +217,7 @@ TEST_CASE("a million advances with no data leave memory flat") {
       }
     }
     own.finish_epoch();
-    return peak_resident_bytes() - before;
+    return peak_growth_since(before);
   });
   CHECK((kSanitized || *std::max_element(growth.begin(), growth.end()) < 2 << 20));
 }

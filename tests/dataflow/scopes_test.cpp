@@ -332,7 +332,7 @@ TEST_CASE("dataflows cancelled with data in flight leave no record and no memory
       flow.cancel();
       before = round == rounds / 10 ? peak_resident_bytes() : before;
     }
-    return peak_resident_bytes() - before;
+    return peak_growth_since(before);
   });
   CHECK((kSanitized || *std::max_element(growth.begin(), growth.end()) < 2 << 20));
 }

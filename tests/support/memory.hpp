@@ -1,6 +1,7 @@
 // What the kernel says about the calling process's memory.
 #pragma once
 
+#include <algorithm>
 #include <fstream>
 #include <string>
 
@@ -17,5 +18,10 @@ inline std::size_t status_bytes(const std::string& key) {
 
 inline std::size_t resident_bytes() { return status_bytes("VmRSS:"); }
 inline std::size_t peak_resident_bytes() { return status_bytes("VmHWM:"); }
+
+/// The kernel keeps the peak by an estimate, so it can read a little lower than it did before.
+inline std::size_t peak_growth_since(std::size_t before) {
+  return std::max(peak_resident_bytes(), before) - before;
+}
 
 }  // namespace support
