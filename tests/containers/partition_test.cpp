@@ -4,6 +4,7 @@
 
 #include "support/catch.hpp"
 
+#include <numeric>
 #include <random>
 
 namespace partition_test {
@@ -33,13 +34,19 @@ TEST_CASE("remainders without a division are exact for every key") {
   }
 }
 
-template <class T>
-void check_dealing(std::size_t destinations, const std::vector<T>& records) {
+const auto kByHash = [](const auto& record) { return mr::hash(record); };
+
+template <class T, class Key = decltype(kByHash)>
+void check_dealing(std::size_t destinations, const std::vector<T>& records, Key key = {}) {
   mr::Pool pool;
   mr::detail::Partition<T> partition(destinations);
   std::vector<std::vector<T>> expected(destinations);
   std::vector<std::vector<T>> got(destinations);
-  auto route = [](const auto& record) { return mr::hash(record); };
+  std::size_t calls = 0;
+  auto route = [&calls, key](const auto& record) {
+    ++calls;
+    return key(record);
+  };
   const auto ship = [&](std::size_t to, mr::detail::Sealed full) {
     const mr::Batch<T> batch(std::move(full.buffer), full.count);
     for (std::size_t i = 0; i < batch.size(); ++i) {
@@ -49,7 +56,7 @@ void check_dealing(std::size_t destinations, const std::vector<T>& records) {
   mr::BatchBuilder<T> builder(pool);
   for (std::size_t i = 0; i < records.size(); ++i) {
     builder.give(records[i]);
-    expected[mr::hash(records[i]) % destinations].push_back(records[i]);
+    expected[key(records[i]) % destinations].push_back(records[i]);
     // Batches of 1, 1, 2, 4 and so on, so that every path has its turn.
     if (std::has_single_bit(i + 1) || i + 1 == records.size()) {
       while (const auto batch = builder.finish()) {
@@ -61,14 +68,20 @@ void check_dealing(std::size_t destinations, const std::vector<T>& records) {
     ship(to, partition.fillers()[to].seal());
   }
   CHECK(got == expected);
+  CHECK(calls == records.size());
 }
 
 TEST_CASE("each record is dealt once and in order to the remainder of its key") {
   const std::size_t destinations = GENERATE(2, 3, 4, 5, 64, 384);
   std::mt19937_64 random(destinations);
-  std::vector<U64> numbers(20'000);
+  std::vector<U64> numbers(40'003);
   std::ranges::generate(numbers, random);
+  // Runs that all go one way fill some buffers long before the others.
+  for (U64 run = 0; run < 4; ++run) {
+    std::ranges::fill(std::span(numbers).subspan(9'000 + 5'000 * run, 4'500), run);
+  }
   check_dealing(destinations, numbers);
+  check_dealing(destinations, std::vector<std::uint32_t>(numbers.begin(), numbers.end()));
 
   std::vector<std::pair<std::string, U64>> texts;
   for (std::size_t i = 0; i < 8'000; ++i) {
@@ -76,6 +89,13 @@ TEST_CASE("each record is dealt once and in order to the remainder of its key") 
     texts.emplace_back(std::string(size, static_cast<char>('a' + i % 26)), i);
   }
   check_dealing(destinations, texts);
+}
+
+TEST_CASE("each record is dealt by a key that is rounded as in the rest of the program") {
+  std::vector<double> places(2'000);
+  std::iota(places.begin(), places.end(), 0.0);
+  // The last bit of this depends on whether the product is rounded before the addition.
+  check_dealing(GENERATE(2, 4), places, [](double x) { return std::bit_cast<U64>(x * 0.1 + 0.3); });
 }
 
 }  // namespace partition_test

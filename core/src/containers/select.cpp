@@ -48,16 +48,6 @@ constexpr auto make_shuffles() {
 
 #if defined(__x86_64__)
 
-// A recycled buffer lies in the cache of the worker that read it last.
-template <std::size_t Lines>
-[[gnu::always_inline]] inline void claim_ahead(const char* at) {
-  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(at) + 768;
-#pragma GCC unroll 16
-  for (std::size_t line = 0; line < Lines; ++line) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead + 64 * line), 1);
-  }
-}
-
 template <std::size_t Bytes>
 [[gnu::target("avx2,popcnt")]] std::size_t select_avx2(const void* from, const std::uint8_t* tags,
                                                        std::size_t count, std::uint8_t wanted,

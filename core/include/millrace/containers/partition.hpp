@@ -5,6 +5,7 @@
 #pragma once
 
 #include <millrace/containers/filler.hpp>
+#include <millrace/containers/halve.hpp>
 #include <millrace/containers/select.hpp>
 
 #include <vector>
@@ -42,6 +43,11 @@ class Partition {
   template <class Route, class Ship>
   void deal(const RawBatch& batch, Route& route, Pool& pool, const Ship& ship) {
     const Records<T> records = records_of<T>(batch);
+    if constexpr (Flat<T> && kHasHalveKernel<T>) {
+      if (fillers_.size() == 2 && level_ == Simd::avx512 && batch.count >= kFewRecords) {
+        return deal_between_two(records, route, pool, ship);
+      }
+    }
     if constexpr (kSelects || Columnar<T>) {
       if (fillers_.size() <= kFewDestinations && batch.count >= kFewRecords) {
         return deal_among_few(records, route, pool, ship);
@@ -98,6 +104,28 @@ class Partition {
     }
     Keys keys;
     modulus_.reduce(find_keys(records, first, route, keys), tags);
+  }
+
+  template <class Route, class Ship>
+  [[gnu::noinline]] void deal_between_two(std::span<const T> records, Route& route, Pool& pool,
+                                          const Ship& ship) {
+    while (!records.empty()) {
+      std::size_t count = records.size();
+      for (std::size_t to = 0; to < 2; ++to) {
+        if (fillers_[to].room().size() < std::min(count, kTagRun)) {
+          ShipTo<Ship> full{ship, to};
+          fillers_[to].renew(pool, full);
+        }
+        if (const std::size_t room = fillers_[to].room().size(); room < count) {
+          count = room - room % kTagRun;
+        }
+      }
+      const std::size_t odd =
+          halve(records.data(), count, route, fillers_[0].room().data(), fillers_[1].room().data());
+      fillers_[0].filled(count - odd);
+      fillers_[1].filled(odd);
+      records = records.subspan(count);
+    }
   }
 
   template <class Route, class Ship>
