@@ -119,6 +119,33 @@ TEST_CASE("a simulated stall is explained") {
   CHECK_THROWS_WITH(mr::simulate({}, forgets_to_advance), says("never end") && says("Input"));
 }
 
+TEST_CASE("each stalled worker names the cause or defers to the one that did") {
+  const auto program = [](mr::Worker& worker) {
+    try {
+      mr::Input<U64> input;
+      mr::Probe<> probe;
+      auto flow =
+          worker.dataflow("stuck", [&](mr::Scope<>& scope) { scope.from(input).probe(probe); });
+      worker.run_until(probe, 1);
+    } catch (const mr::PeerError&) {
+      return std::string();
+    } catch (const mr::Error& error) {
+      return std::string(error.what());
+    }
+    return std::string("no error");
+  };
+  // All ask at once, and the first to fail ends the dataflow while others still wait for answers.
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
+    auto reports = mr::simulate({.seed = seed, .workers = 2 + seed % 4}, program);
+    std::erase(reports, "");
+    REQUIRE(!reports.empty());
+    for (const std::string& report : reports) {
+      REQUIRE_THAT(report, says("never end") && says("Input"));
+    }
+  }
+}
+
 TEST_CASE("a simulation without an end is stopped") {
   const auto spins = [](mr::Worker& worker) {
     for (;;) {

@@ -215,7 +215,12 @@ void Worker::fail_stalled(const detail::ProbeState* probe) {
       dataflow->enter([&] { detail::fail(dataflow->doom()); });
     }
   }
+  const std::exception_ptr earlier = peer_failure_;
   std::string text = explain(probe, kPatience).text();
+  // A peer that had its answers sooner has ended the dataflow, and only its report is whole.
+  if (peer_failure_ && peer_failure_ != earlier) {
+    std::rethrow_exception(std::exchange(peer_failure_, nullptr));
+  }
   text.pop_back();
   detail::fail(
       "this wait can never end: every worker is asleep, nothing is in flight, and no timer or "
