@@ -24,6 +24,17 @@ function(millrace_tests)
     PROPERTIES TIMEOUT 400 ENVIRONMENT MILLRACE_SHARE_CPUS=1)
 endfunction()
 
+# millrace_kernel_tests(NAME CASES): the usual run covers only the best kernel that the processor
+# has, so this runs these cases of the current folder again with each lesser one.
+function(millrace_kernel_tests name cases)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  foreach(level portable avx2)
+    set(test "${folder}:${name} by the ${level} kernel")
+    add_test(NAME "${test}" COMMAND test_${folder} "${cases}")
+    set_tests_properties("${test}" PROPERTIES ENVIRONMENT MILLRACE_SIMD=${level})
+  endforeach()
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)

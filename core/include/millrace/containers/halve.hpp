@@ -95,9 +95,6 @@ template <class T, class Route>
 template <class T>
 inline constexpr bool kHasHalveKernel = false;
 
-template <class T, class Route>
-std::size_t halve(const T* from, std::size_t count, Route& route, T* even, T* odd) = delete;
-
 #endif
 
 }  // namespace millrace::detail

@@ -2,6 +2,7 @@
 //
 // It works on runs of records, in passes: first all keys, then all destinations, then the copies.
 // No pass has a branch that depends on a record, and none waits for the one before's arithmetic.
+// Where `halve` applies, it does all three at once.
 #pragma once
 
 #include <millrace/containers/filler.hpp>
