@@ -26,7 +26,8 @@ install(TARGETS millrace_all EXPORT millrace-targets)
 install(EXPORT millrace-targets NAMESPACE millrace:: DESTINATION ${package_dir})
 
 configure_file(cmake/millrace-config.cmake.in millrace-config.cmake @ONLY)
-write_basic_package_version_file(millrace-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program written against a release works in every later one, whatever its number.
+write_basic_package_version_file(millrace-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/millrace-config.cmake
   ${PROJECT_BINARY_DIR}/millrace-config-version.cmake DESTINATION ${package_dir})
 

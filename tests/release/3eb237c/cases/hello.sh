@@ -1,0 +1,1 @@
+in_each_group hello

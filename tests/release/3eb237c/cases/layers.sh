@@ -1,0 +1,2 @@
+in_each_group fabric_ring
+tasklets | sort

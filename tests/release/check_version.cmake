@@ -1,0 +1,15 @@
+# Checks that `find_package(millrace 0.1)` accepts this version and would accept later ones.
+# FILE is the package's version file, and VERSION the version that it states.
+cmake_minimum_required(VERSION 3.25)
+file(READ ${FILE} text)
+set(PACKAGE_FIND_VERSION 0.1)
+set(PACKAGE_FIND_VERSION_MAJOR 0)
+set(PACKAGE_FIND_VERSION_MINOR 1)
+foreach(version ${VERSION} 0.99.0 99.0.0)
+  string(REPLACE "\"${VERSION}\"" "\"${version}\"" later "${text}")
+  unset(PACKAGE_VERSION_COMPATIBLE)
+  cmake_language(EVAL CODE "${later}")
+  if(NOT PACKAGE_VERSION STREQUAL version OR NOT PACKAGE_VERSION_COMPATIBLE)
+    message(FATAL_ERROR "find_package(millrace 0.1) would refuse version ${version}")
+  endif()
+endforeach()
