@@ -51,6 +51,27 @@ inline u64 chain_sum(u64 first, u64 count) {
   return total;
 }
 
+/// Where the second exchange of `two-hops` sends a record, whichever worker the first chose.
+inline u64 second_route(u64 x) { return hash(hash(x)); }
+
+/// A record of `loop`. Its trail is the sum of the keys that it was routed by.
+struct Walker {
+  u64 key;
+  u64 trail;
+};
+
+inline Walker next_lap(Walker walker) { return {hash(walker.key + 1), walker.trail + walker.key}; }
+
+/// The key, below `keys`, of a worker's event at `time` in `windows`.
+inline u64 event_key(u64 time, u64 worker, u64 workers, u64 keys) {
+  return (draw(time * workers + worker) >> 32) * keys >> 32;
+}
+
+/// What one result of `windows` adds to the checksum. Partial counts do not add up to the same.
+inline u64 window_checksum(u64 start, u64 key, u64 count) {
+  return hash(hash(hash(start) + key) + count);
+}
+
 inline u64 sum(std::span<const u64> values) {
   return std::accumulate(values.begin(), values.end(), u64{0});
 }

@@ -73,6 +73,29 @@ pub fn chain_keeps(x: u64) -> bool {
 }
 
 #[inline(always)]
+pub fn second_route(x: u64) -> u64 {
+    hash(hash(x))
+}
+
+/// A key and a trail.
+pub type Walker = (u64, u64);
+
+#[inline(always)]
+pub fn next_lap((key, trail): Walker) -> Walker {
+    (hash(key.wrapping_add(1)), trail.wrapping_add(key))
+}
+
+#[inline(always)]
+pub fn event_key(time: u64, worker: u64, workers: u64, keys: u64) -> u64 {
+    ((random(time * workers + worker) >> 32) * keys) >> 32
+}
+
+#[inline(always)]
+pub fn window_checksum(start: u64, key: u64, count: u64) -> u64 {
+    hash(hash(hash(start).wrapping_add(key)).wrapping_add(count))
+}
+
+#[inline(always)]
 pub fn sum(values: &[u64]) -> u64 {
     values.iter().fold(0, |total, &value| total.wrapping_add(value))
 }

@@ -5,14 +5,23 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
+use harness::data::{self, Walker};
 use harness::graph::{Graph, Ranking, Search, localiser, node_checksum};
 use harness::{Args, Report};
 use peer_timely::Run;
+use timely::dataflow::StreamVec;
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
-use timely::dataflow::operators::{Capability, ConnectLoop, Feedback, Operator};
+use timely::dataflow::operators::generic::OutputBuilder;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{
+    Capability, Concat, ConnectLoop, Enter, Feedback, Leave, Operator,
+};
+use timely::order::Product;
 use timely::progress::frontier::MutableAntichain;
+use timely::progress::operate::FrontierInterest;
 
-use crate::streaming::Builder;
+use crate::streaming::{Builder, Summing};
 
 /// Records in a batch that an operator builds by itself.
 const BULK: usize = 4096;
@@ -76,6 +85,45 @@ pub fn barrier(run: &mut Run) -> Report {
     });
     run.finish_dataflows();
     Report::new(ns.get(), checksum.get())
+}
+
+/// The trails of walkers that start at `keys`. One operator does a whole lap: it rewrites each
+/// batch in place, and hands it on to the next lap or out of the loop.
+fn trails(keys: StreamVec<'_, u64, u64>, laps: u32) -> StreamVec<'_, u64, u64> {
+    let outer = keys.scope();
+    let finished = outer.iterative::<u32, _, _>(|inner| {
+        let (handle, returned) = inner.feedback::<Vec<Walker>>(Product::new(0, 1));
+        let walkers = keys.map(|key| (key, 0)).enter(inner).concat(returned);
+        let mut builder = OperatorBuilder::new("Lap".to_owned(), inner);
+        let mut input =
+            builder.new_input(walkers, Exchange::new(|walker: &Walker| data::hash(walker.0)));
+        builder.set_notify_for(0, FrontierInterest::Never);
+        let (again, going) = builder.new_output();
+        let (out, finished) = builder.new_output();
+        let mut outputs = [again, out].map(OutputBuilder::<_, Builder<Walker>>::from);
+        builder.build(move |_| {
+            move |_| {
+                let mut outputs = outputs.each_mut().map(OutputBuilder::activate);
+                // Batches of one lap go out together, so the exchange can fill its buffers.
+                input.for_each_stamp(|time, batches| {
+                    let last = time.stamp().iter().any(|time| time.inner + 1 == laps);
+                    let mut session = outputs[usize::from(last)].session(&time);
+                    for batch in batches {
+                        batch.iter_mut().for_each(|walker| *walker = data::next_lap(*walker));
+                        session.give_container(batch);
+                    }
+                });
+            }
+        });
+        going.connect_loop(handle);
+        finished.leave(outer)
+    });
+    finished.map(|(_, trail)| trail)
+}
+
+pub fn walk(run: &mut Run) -> Report {
+    let laps = run.args.number("laps") as u32;
+    Summing::new(run, |keys| trails(keys, laps), Pipeline).measure_routed(run)
 }
 
 fn generate(run: &Run) -> Rc<Graph> {

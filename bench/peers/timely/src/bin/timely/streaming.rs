@@ -11,7 +11,7 @@ use peer_timely::{Run, words};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::{Exchange, ParallelizationContract, Pipeline};
 use timely::dataflow::operators::vec::{Filter, Map};
-use timely::dataflow::operators::{Operator, Probe};
+use timely::dataflow::operators::{Exchange as _, Operator, Probe};
 use timely::dataflow::{InputHandle, ProbeHandle, StreamVec};
 
 pub type Builder<D> = CapacityContainerBuilder<Vec<D>>;
@@ -76,11 +76,21 @@ impl Summing {
         });
         Report::new(ns, self.total.get())
     }
+
+    /// With a checksum that also depends on which worker summed each record.
+    pub fn measure_routed(self, run: &mut Run) -> Report {
+        let report = self.measure(run);
+        Report::new(report.ns, report.checksum.wrapping_mul(run.index + 1))
+    }
 }
 
 pub fn exchange(run: &mut Run) -> Report {
-    let report = Summing::exchanging(run).measure(run);
-    Report::new(report.ns, report.checksum.wrapping_mul(run.index + 1))
+    Summing::exchanging(run).measure_routed(run)
+}
+
+pub fn two_hops(run: &mut Run) -> Report {
+    let second = Exchange::new(|x: &u64| data::second_route(*x));
+    Summing::new(run, |stream| stream.exchange(|x| data::hash(*x)), second).measure_routed(run)
 }
 
 /// Records fall due at `rate` a second, whatever the system does. Each epoch takes all that are due.
