@@ -41,6 +41,8 @@ class Options:
     seconds: float
     quick: bool
     verbose: bool
+    # One for each worker. Without them, `machine.choose_cpus` decides.
+    cpus: tuple[int, ...] = ()
 
 
 @dataclass
@@ -105,7 +107,7 @@ class Row:
         self.mode = mode
         self.options = options
         self.sizes = workload.sized(options.workers, options.scale, options.quick)
-        self.cpus = machine.choose_cpus(self.sizes["workers"])
+        self.cpus = list(options.cpus) or machine.choose_cpus(self.sizes["workers"])
         self.contenders = [Contender(e, systems.program(e.system, workload)) for e in entrants]
         for contender in self.contenders:
             contender.missing = systems.build(contender.program)
@@ -203,11 +205,11 @@ class Row:
             sample["p50_ns"] if self.workload.load else sample["ns"] / self.operations(self.sizes)
             for sample in samples
         ]
-        result["ns_per_op"] = round(statistics.median(costs), 4)
+        result["ns_per_op"] = round(statistics.median(costs), 6)
         result["checksum"] = samples[0]["checksum"]
         result["op"] = self.workload.unit
-        result["min_ns_per_op"] = round(min(costs), 4)
-        result["max_ns_per_op"] = round(max(costs), 4)
+        result["min_ns_per_op"] = round(min(costs), 6)
+        result["max_ns_per_op"] = round(max(costs), 6)
         result["runs"] = len(samples)
         for key in ("p50_ns", "p99_ns", "p999_ns", "build_ns", "peak_bytes", "offered_per_s"):
             if key in samples[0]:

@@ -10,6 +10,9 @@ class Result(TypedDict, total=False):
     system: str
     workers: int
     scale: int
+    # In a sweep: the CPUs, and the placements that choose them.
+    cpus: str
+    placements: list[str]
     # One of these two takes the place of everything below.
     missing: str
     failed: str
@@ -42,12 +45,15 @@ def duration(ns: float) -> str:
     for unit, size in (("s", 1e9), ("ms", 1e6), ("us", 1e3)):
         if ns >= size:
             return f"{significant(ns / size)} {unit}"
+    if ns < 0.1:  # As for a record among hundreds of workers.
+        return f"{ns:.3g} ns"
     return f"{ns:.3f} ns" if ns < 1 else f"{significant(ns)} ns"
 
 
 def title(result: Result) -> str:
     scale = f", {result['scale']} times the size" if result["scale"] != 1 else ""
-    return f"{result['workload']}, {result['workers']} {result['mode']}{scale}"
+    placed = f", {' and '.join(result['placements'])}" if "placements" in result else ""
+    return f"{result['workload']}, {result['workers']} {result['mode']}{placed}{scale}"
 
 
 def rows(results: Iterable[Result]) -> dict[str, list[Result]]:

@@ -102,15 +102,21 @@ def build_together(targets: Iterable[Program]) -> None:
         subprocess.run([*commands[0][:-1], *names], stdout=sys.stderr)
 
 
+def output(*command: str) -> str:
+    if shutil.which(command[0]) is None:
+        return ""
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stdout
+
+
+def commit() -> str:
+    described = output("git", "describe", "--always", "--abbrev=12", "--dirty=, with changes")
+    return described.strip() or "unknown"
+
+
 @cache
 def version(system: str) -> str:
     def crate(name: str) -> str:
         return search(rf'name = "{name}"\nversion = "(.*)"', (PEERS / "Cargo.lock").read_text())
-
-    def output(*command: str) -> str:
-        if shutil.which(command[0]) is None:
-            return ""
-        return subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stdout
 
     def search(pattern: str, text: str) -> str:
         found = re.search(pattern, text)
