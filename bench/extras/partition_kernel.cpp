@@ -1,7 +1,9 @@
-// Times the kernel of an exchange alone, on one core, for more destinations than there are workers
-// here. Beside it are a plain loop, and one that combines writes in a staging area.
+// Times the kernels of an exchange alone, on one core, for more destinations than there are workers
+// here. Beside them is a plain loop that appends each record to its destination's buffer.
+#include <millrace/containers/builder.hpp>
 #include <millrace/containers/hash.hpp>
-#include <millrace/containers/partition.hpp>
+#include <millrace/containers/sorter.hpp>
+#include <millrace/fabric/shortcuts.hpp>
 
 #include <chrono>
 #include <cstdio>
@@ -10,103 +12,119 @@
 namespace partition_kernel {
 
 namespace mr = millrace;
+using mr::detail::RawBatch;
+using mr::detail::Sealed;
 using u64 = std::uint64_t;
-using Partition = mr::detail::Partition<u64>;
 
-constexpr std::size_t batch_records = 4096;
-constexpr std::size_t batches = 32;
-constexpr std::size_t staged_records = 16;
+constexpr std::size_t input_records = std::size_t{1} << 17;
+constexpr std::size_t passes = 101;
 
-constexpr auto route = [](u64 record) { return mr::hash(record); };
+struct Row {
+  u64 key, value;
+};
 
+struct Route {
+  u64 operator()(u64 record) const { return mr::hash(record); }
+  u64 operator()(Row record) const { return mr::hash(record.key); }
+  u64 operator()(std::string_view record) const { return mr::hash(record); }
+};
+
+template <class T>
 class Trial {
  public:
-  explicit Trial(std::size_t destinations) : partition_(destinations), stages_(destinations) {}
+  explicit Trial(std::size_t destinations) : partition_(destinations), sorter_(destinations, {}) {}
 
-  void kernel(std::span<const u64> batch) {
-    partition_.deal(
-        {std::as_bytes(batch).data(), batch.size_bytes(), batch.size()}, route, pool_,
-        [this](std::size_t, const mr::detail::Sealed& full) { shipped_ += full.count; });
+  /// The kernel that an exchange among that many workers uses.
+  void kernel(const RawBatch& batch) {
+    if (partition_.fillers().size() < mr::detail::Tuning().sorts_from) {
+      return partition_.deal(batch, route_, pool_,
+                             [this](std::size_t, const Sealed& full) { shipped_ += full.count; });
+    }
+    sorter_.add(batch, route_, pool_);
+    if (sorter_.full()) {
+      finish_run();
+    }
   }
 
-  void plain(std::span<const u64> batch) {
+  void plain(const RawBatch& batch) {
     const auto fillers = partition_.fillers();
     const bool by_mask = std::has_single_bit(fillers.size());
-    for (const u64 record : batch) {
-      const u64 key = route(record);
-      fillers[by_mask ? key & (fillers.size() - 1) : key % fillers.size()].put(pool_, Ship{this},
-                                                                               record);
+    const auto ship = [this](const Sealed& full) { shipped_ += full.count; };
+    for (const auto record : mr::detail::records_of<T>(batch)) {
+      const u64 key = route_(record);
+      fillers[by_mask ? key & (fillers.size() - 1) : key % fillers.size()].put(pool_, ship, record);
     }
   }
 
-  void combining(std::span<const u64> batch) {
-    const mr::detail::Modulus modulus(stages_.size());
-    std::array<u64, mr::detail::kTagRun> places{};
-    for (; !batch.empty(); batch = batch.subspan(places.size())) {
-      std::ranges::transform(batch.first(places.size()), places.begin(), route);
-      modulus.reduce(places);
-      for (std::size_t i = 0; i < places.size(); ++i) {
-        Stage& stage = stages_[places[i]];
-        stage.records[stage.size] = batch[i];
-        if (++stage.size == staged_records) {
-          partition_.fillers()[places[i]].put_many(pool_, Ship{this}, stage.records.begin(),
-                                                   std::exchange(stage.size, 0));
-        }
-      }
+  /// One pass, in nanoseconds for each record.
+  double time(void (Trial::*deal)(const RawBatch&), std::span<const mr::Batch<T>> batches) {
+    const auto start = std::chrono::steady_clock::now();
+    for (const mr::Batch<T>& batch : batches) {
+      (this->*deal)(RawBatch::of(batch.buffer(), batch.size()));
     }
+    const std::chrono::duration<double, std::nano> all = std::chrono::steady_clock::now() - start;
+    return all.count() / input_records;
   }
 
-  /// The median of several passes, in nanoseconds for each record.
-  double time(void (Trial::*deal)(std::span<const u64>), std::span<const u64> records) {
-    constexpr std::size_t repeats = 50;
-    std::array<double, 9> times{};
-    for (double& ns : times) {
-      const auto start = std::chrono::steady_clock::now();
-      for (std::size_t i = 0; i < repeats * batches; ++i) {
-        (this->*deal)(records.subspan(i % batches * batch_records, batch_records));
-      }
-      const std::chrono::duration<double, std::nano> all = std::chrono::steady_clock::now() - start;
-      ns = all.count() / static_cast<double>(repeats * records.size());
-    }
-    for (std::size_t to = 0; to < stages_.size(); ++to) {
-      shipped_ += partition_.fillers()[to].seal().count + stages_[to].size;
-    }
-    if (shipped_ != times.size() * repeats * records.size()) {
-      std::fputs("partition_kernel: records were lost\n", stderr);
-      std::abort();
-    }
-    std::ranges::sort(times);
-    return times[times.size() / 2];
+  std::size_t finish() {
+    finish_run();
+    for (auto& filler : partition_.fillers()) shipped_ += filler.seal().count;
+    return shipped_;
   }
 
  private:
-  struct Ship {
-    Trial* trial;
-    void operator()(const mr::detail::Sealed& full) const { trial->shipped_ += full.count; }
-  };
-  struct Stage {
-    std::array<u64, staged_records> records;
-    std::size_t size;
-  };
+  void finish_run() {
+    if (!sorter_.empty()) {
+      sorter_.finish(pool_, [this](Sealed full, std::span<const mr::detail::Portion>) {
+        shipped_ += full.count;
+      });
+    }
+  }
 
   mr::Pool pool_;
-  Partition partition_;
-  std::vector<Stage> stages_;
+  mr::detail::Partition<T> partition_;
+  mr::detail::Sorter<T> sorter_;
+  Route route_;
   u64 shipped_ = 0;
 };
+
+template <class T>
+void print_cells(std::size_t destinations, T (*make)(u64)) {
+  mr::Pool pool;
+  mr::BatchBuilder<T> builder(pool);
+  for (u64 i = 0; i < input_records; ++i) builder.give(make(mr::hash(mr::hash(i))));
+  std::vector<mr::Batch<T>> batches;
+  while (auto batch = builder.finish()) batches.push_back(std::move(*batch));
+  Trial<T> first(destinations);
+  Trial<T> second(destinations);
+  std::array<double, passes> kernels{};
+  std::array<double, passes> plains{};
+  for (std::size_t i = 0; i < passes; ++i) {
+    kernels[i] = first.time(&Trial<T>::kernel, batches);
+    plains[i] = second.time(&Trial<T>::plain, batches);
+  }
+  if (first.finish() + second.finish() != 2 * passes * input_records) {
+    std::fputs("partition_kernel: records were lost\n", stderr);
+    std::abort();
+  }
+  std::ranges::sort(kernels);
+  std::ranges::sort(plains);
+  const double kernel = kernels[passes / 2];
+  const double plain = plains[passes / 2];
+  std::printf(" | %.2f / %.2f = %.1f", plain, kernel, plain / kernel);
+}
 
 }  // namespace partition_kernel
 
 int main() {
   using namespace partition_kernel;
-  std::vector<u64> records(batches * batch_records);
-  for (u64 i = 0; u64 & record : records) record = mr::hash(mr::hash(++i));
-  std::puts("| Destinations | millrace | Plain loop | Write combining |\n|--:|--:|--:|--:|");
-  for (const std::size_t count : {2, 3, 4, 8, 64, 384}) {
+  std::puts("Nanoseconds a record: the plain loop's, over millrace's.\n");
+  std::puts("| Destinations | 8 bytes | 16 bytes | Words |\n|--:|--:|--:|--:|");
+  for (const std::size_t count : {2, 3, 4, 6, 8, 16, 24, 64, 384}) {
     std::printf("| %zu", count);
-    for (const auto deal : {&Trial::kernel, &Trial::plain, &Trial::combining}) {
-      std::printf(" | %.2f", Trial(count).time(deal, records));
-    }
+    print_cells<u64>(count, [](u64 n) { return n; });
+    print_cells<Row>(count, [](u64 n) { return Row{n, n}; });
+    print_cells<std::string>(count, [](u64 n) { return std::to_string(n).substr(0, 2 + n % 9); });
     std::puts(" |");
   }
 }

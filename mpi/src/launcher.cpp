@@ -22,7 +22,9 @@ struct RankOutcome {
 class RankJob final : public Job {
  public:
   RankJob(const MpiWorld& world, const Roster& roster, Job& job)
-      : world_(world), roster_(roster), job_(job) {}
+      : world_(world), roster_(roster), job_(job), ranks_(world) {}
+
+  [[nodiscard]] bool joins_others() const override { return true; }
 
   void prepare(std::size_t workers, bool /*across_processes*/) override {
     outcomes_.resize(workers);
@@ -30,7 +32,7 @@ class RankJob final : public Job {
   }
 
   std::string run(Fabric& local, const WorkerOptions& options) override {
-    MpiFabric fabric(roster_, world_.rank(), local);
+    MpiFabric fabric(roster_, world_.rank(), local, ranks_);
     RankOutcome& outcome = outcomes_[local.index()];
     const auto failed = [&](RankOutcome::Kind kind, const char* message) {
       outcome = {kind, message};
@@ -78,6 +80,7 @@ class RankJob final : public Job {
   const MpiWorld& world_;
   const Roster& roster_;
   Job& job_;
+  RankLinks ranks_;
   std::vector<RankOutcome> outcomes_;  // Of this rank's workers, and after the trade of all.
   std::vector<std::exception_ptr> exceptions_;
 };

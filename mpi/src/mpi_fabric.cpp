@@ -19,12 +19,18 @@ constexpr unsigned kDistanceToOtherRank = 255;
 
 }  // namespace
 
-MpiFabric::MpiFabric(const Roster& roster, std::size_t rank, Fabric& local)
+MpiFabric::MpiFabric(const Roster& roster, std::size_t rank, Fabric& local, RankLinks& ranks)
     : Fabric(roster.worker_at(rank, local.index()), roster.workers(), local.pool()),
       roster_(roster),
       rank_(rank),
       local_(local),
-      links_(roster, index(), local.pool()) {}
+      links_(roster, index(), local.pool()),
+      ranks_(ranks) {
+  tuning = local.shortcuts().tuning;
+  tally = local.shortcuts().tally;
+  tally->join(*this, peers());
+  offer_shortcuts(*this);
+}
 
 Site MpiFabric::site(std::size_t worker) const {
   if (worker >= peers()) {
@@ -81,16 +87,34 @@ void MpiFabric::flush() {
   local_.flush();
 }
 
+void MpiFabric::trade_progress() {
+  counts_.received += ranks_.trade([this](std::span<const Tally::Word> sum) {
+    try {
+      tally->import(sum);
+    } catch (const Error& error) {
+      if (!finishing_) {
+        throw;
+      }
+      if (failure_.empty()) {
+        announce_failure(error.what());  // This worker has its result, but the others have not.
+      }
+    }
+  });
+  const std::uint64_t more = tally->activity() - std::exchange(tally_activity_, tally->activity());
+  counts_ = {counts_.sent + more, counts_.received + more};
+}
+
 std::size_t MpiFabric::poll(ReceiveAction action) {
   if (!failure_.empty() && !finishing_) [[unlikely]] {
     throw PeerError(failure_);
   }
-  const std::uint64_t before = counts_.received;
-  local_.receive([&](Header header, Message& message) {
+  trade_progress();
+  const std::size_t from_this_rank = local_.receive([&](Header header, Message& message) {
     header.source = static_cast<std::uint32_t>(roster_.worker_at(rank_, header.source));
     ++counts_.received;
     action(header, message);
   });
+  const std::uint64_t before = counts_.received;
   links_.look();
   links_.deliver([&](std::uint8_t kind, const Header& header, Message& message) {
     if (static_cast<Kind>(kind) == Kind::message) {
@@ -100,7 +124,7 @@ std::size_t MpiFabric::poll(ReceiveAction action) {
       on_control(static_cast<Kind>(kind), message.body());
     }
   });
-  return counts_.received - before;
+  return from_this_rank + (counts_.received - before);
 }
 
 void MpiFabric::on_control(Kind kind, std::span<const std::byte> body) {
@@ -158,11 +182,12 @@ bool MpiFabric::take_part_in_census(Clock::duration idle) {
 }
 
 Fabric::Wakeup MpiFabric::sleep(const Wait& terms) {
+  trade_progress();
   const Clock::time_point now = Clock::now();
   if (std::exchange(counts_when_idle_, counts_) != counts_) {
     idle_since_ = now;
   }
-  if (!failure_.empty() && !finishing_) {
+  if ((!failure_.empty() && !finishing_) || tally->has_news()) {
     return Wakeup::look_again;
   }
   if (terms.only_peers_can_wake && terms.deadline == Clock::time_point::max() && !congested() &&
@@ -179,8 +204,8 @@ Fabric::Wakeup MpiFabric::sleep(const Wait& terms) {
 }
 
 void MpiFabric::announce_failure(std::string_view message) {
-  const std::string text = fmt::format("worker {} failed: {}", index(), message);
-  tell_all(Kind::failure, std::as_bytes(std::span(text)));
+  failure_ = fmt::format("worker {} failed: {}", index(), message);
+  tell_all(Kind::failure, std::as_bytes(std::span(failure_)));
 }
 
 void MpiFabric::finish() {

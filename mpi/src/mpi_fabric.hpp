@@ -9,13 +9,14 @@
 #include <millrace/fabric/fabric.hpp>
 
 #include "links.hpp"
+#include "rank_links.hpp"
 
 namespace millrace::detail {
 
-class MpiFabric final : public Fabric {
+class MpiFabric final : public Fabric, private Shortcuts, private Tally::Uplink {
  public:
-  /// `local` joins the workers of this rank.
-  MpiFabric(const Roster& roster, std::size_t rank, Fabric& local);
+  /// `local` joins the workers of this rank, and has a tally.
+  MpiFabric(const Roster& roster, std::size_t rank, Fabric& local, RankLinks& ranks);
 
   void flush() override;
   void wake() override { local_.wake(); }
@@ -61,6 +62,8 @@ class MpiFabric final : public Fabric {
   std::size_t poll(ReceiveAction action) override;
   Wakeup sleep(const Wait& terms) override;
 
+  void export_sum(std::span<const Tally::Word> sum) override { counts_.sent += ranks_.send(sum); }
+  void trade_progress();
   [[nodiscard]] bool is_local(std::size_t worker) const { return roster_.rank_of(worker) == rank_; }
   void tell(std::size_t to, Kind kind, std::span<const std::byte> body = {});
   void tell_all(Kind kind, std::span<const std::byte> body = {});
@@ -72,7 +75,9 @@ class MpiFabric final : public Fabric {
   std::size_t rank_;
   Fabric& local_;
   Links links_;
+  RankLinks& ranks_;
 
+  std::uint64_t tally_activity_ = 0;  // It counts as messages, both sent and received.
   Counts counts_;
   Counts counts_when_idle_;
   Clock::time_point idle_since_ = Clock::now();

@@ -1,6 +1,6 @@
 #include <millrace/containers/builder.hpp>
 #include <millrace/containers/hash.hpp>
-#include <millrace/containers/partition.hpp>
+#include <millrace/containers/sorter.hpp>
 
 #include "support/catch.hpp"
 
@@ -13,7 +13,7 @@ using U64 = std::uint64_t;
 
 TEST_CASE("remainders without a division are exact for every key") {
   std::mt19937_64 random(1);
-  for (const U64 divisor : {1, 2, 3, 7, 64, 255, 384, 1023, 100'003}) {
+  for (const U64 divisor : {1, 2, 3, 7, 64, 255, 384, 1023, 65'535}) {
     std::vector<U64> keys{0, 1, divisor - 1, divisor, UINT64_MAX - 1, UINT64_MAX};
     for (int i = 0; i < 300; ++i) {
       const U64 multiple = (random() >> (i % 64)) / divisor * divisor;
@@ -29,8 +29,9 @@ TEST_CASE("remainders without a division are exact for every key") {
       modulus.reduce(keys, tags.data());
       CHECK(std::vector<U64>(tags.begin(), tags.end()) == expected);
     }
-    modulus.reduce(keys);
-    CHECK(keys == expected);
+    std::vector<std::uint16_t> rests(keys.size());
+    modulus.reduce(keys, rests.data());
+    CHECK(std::vector<U64>(rests.begin(), rests.end()) == expected);
   }
 }
 
@@ -53,6 +54,20 @@ void check_dealing(std::size_t destinations, const std::vector<T>& records, Key 
       got[to].push_back(batch.take(i));
     }
   };
+  std::vector<std::uint16_t> backwards(destinations);
+  std::iota(backwards.rbegin(), backwards.rend(), 0);
+  mr::detail::Sorter<T> sorter(destinations, backwards);
+  std::vector<std::vector<T>> sorted(destinations);
+  const auto ship_sorted = [&](mr::detail::Sealed full,
+                               std::span<const mr::detail::Portion> portions) {
+    const mr::Batch<T> batch(std::move(full.buffer), full.count);
+    CHECK(std::ranges::is_sorted(portions, std::greater(), &mr::detail::Portion::worker));
+    for (const auto [to, first, count] : portions) {
+      for (std::size_t i = 0; i < count; ++i) {
+        sorted[to].push_back(batch.take(first + i));
+      }
+    }
+  };
   mr::BatchBuilder<T> builder(pool);
   for (std::size_t i = 0; i < records.size(); ++i) {
     builder.give(records[i]);
@@ -60,7 +75,12 @@ void check_dealing(std::size_t destinations, const std::vector<T>& records, Key 
     // Batches of 1, 1, 2, 4 and so on, so that every path has its turn.
     if (std::has_single_bit(i + 1) || i + 1 == records.size()) {
       while (const auto batch = builder.finish()) {
-        partition.deal(mr::detail::RawBatch::of(batch->buffer(), batch->size()), route, pool, ship);
+        const auto raw = mr::detail::RawBatch::of(batch->buffer(), batch->size());
+        partition.deal(raw, route, pool, ship);
+        sorter.add(raw, route, pool);
+        if (sorter.full() || i < 8 || i + 1 == records.size()) {
+          sorter.finish(pool, ship_sorted);
+        }
       }
     }
   }
@@ -68,11 +88,12 @@ void check_dealing(std::size_t destinations, const std::vector<T>& records, Key 
     ship(to, partition.fillers()[to].seal());
   }
   CHECK(got == expected);
-  CHECK(calls == records.size());
+  CHECK(sorted == expected);
+  CHECK(calls == 2 * records.size());
 }
 
 TEST_CASE("each record is dealt once and in order to the remainder of its key") {
-  const std::size_t destinations = GENERATE(2, 3, 4, 5, 64, 384);
+  const std::size_t destinations = GENERATE(2, 3, 4, 5, 16, 64, 384);
   std::mt19937_64 random(destinations);
   std::vector<U64> numbers(40'003);
   std::ranges::generate(numbers, random);
@@ -82,6 +103,11 @@ TEST_CASE("each record is dealt once and in order to the remainder of its key") 
   }
   check_dealing(destinations, numbers);
   check_dealing(destinations, std::vector<std::uint32_t>(numbers.begin(), numbers.end()));
+  std::vector<std::array<U64, 3>> wide;
+  for (const U64 number : numbers) {
+    wide.push_back({number, wide.size()});
+  }
+  check_dealing(destinations, wide, [](const auto& record) { return record[0]; });
 
   std::vector<std::pair<std::string, U64>> texts;
   for (std::size_t i = 0; i < 8'000; ++i) {

@@ -176,6 +176,117 @@ TEST_CASE("a loop that amplifies finishes at the smallest budget") {
   CHECK(sum(counts) == 15 * (32 << 10) * config.workers);
 }
 
+TEST_CASE("a map that makes large records pauses in the middle of a batch") {
+  constexpr U64 kRecords = 200;
+  constexpr std::size_t kBytes = 300'000;
+  const bool emits = GENERATE(false, true);
+  const auto results =
+      mr::execute(with_budget(each_group_of_several(), 1 << 20), [=](mr::Worker& worker) {
+        std::pair<U64, std::size_t> result;
+        const auto make = [&](U64 n) {
+          result.second = std::max(result.second, pool_bytes(worker));
+          return std::string(kBytes, static_cast<char>(n));
+        };
+        auto flow = worker.dataflow("large", [&](mr::Scope<>& scope) {
+          const auto numbers = scope.range(U64{0}, kRecords);
+          (emits ? numbers.flat_map<std::string>([=](U64 n, auto& out) { out.give(make(n)); })
+                 : mr::Stream<std::string>(numbers.map(make)))
+              .exchange([](std::string_view text) { return static_cast<U64>(text[0]); })
+              .inspect([&](std::string_view text) { result.first += text.size(); });
+        });
+        flow.wait();
+        return result;
+      });
+  U64 bytes = 0;
+  for (const auto& [own, most] : results) {
+    bytes += own;
+    CHECK(most <= 4 << 20);
+  }
+  CHECK(bytes == kRecords * kBytes);
+}
+
+TEST_CASE("a flat_map that has paused at a loop's entry goes on when the loop has room") {
+  const auto counts = mr::execute(with_budget(each_group(), kSmallest), [](mr::Worker& worker) {
+    U64 seen = 0;
+    mr::Input<U64> input;
+    auto flow = worker.dataflow("halving", [&](mr::Scope<>& scope) {
+      const auto back = scope.feedback<U64>(1);
+      back.connect(scope.from(input)
+                       .flat_map<U64>([](U64 n, auto& out) {
+                         for (int copy = 0; copy < 1000; ++copy) {
+                           out.give(n);
+                         }
+                       })
+                       .concat(back.stream())
+                       .inspect([&](U64) { ++seen; })
+                       .filter([](U64 n) { return n > 1; })
+                       .map([](U64 n) { return n / 2; }));
+    });
+    for (int i = 0; i < 100; ++i) {
+      input.send(8);
+    }
+    flow.wait();
+    return seen;
+  });
+  CHECK(sum(counts) == 400'000 * counts.size());
+}
+
+TEST_CASE("a flat_map that has paused is explained as backpressure") {
+  const auto holds = mr::execute(with_budget(group(1), kSmallest), [](mr::Worker& worker) {
+    bool reading = false;
+    mr::Activator sink;
+    mr::Probe<> probe;
+    auto flow = worker.dataflow("paused", [&](mr::Scope<>& scope) {
+      scope.range(U64{0}, U64{100})
+          .flat_map<std::string>([](U64, auto& out) { out.give(std::string(100'000, 'x')); })
+          .probe(probe)
+          .sink("Idle", [&](auto& in) {
+            sink = in.activator();
+            sink.activate_after(1h);
+            while (reading && in.next()) {
+            }
+          });
+    });
+    const auto found = worker.explain(probe).holds;
+    reading = true;
+    sink.activate();
+    flow.wait();
+    return found;
+  })[0];
+  CHECK(std::ranges::count(holds, mr::Hold::Kind::backpressure, &mr::Hold::kind) >= 1);
+  CHECK(std::ranges::count(holds, mr::Hold::Kind::capability, &mr::Hold::kind) == 0);
+}
+
+TEST_CASE("a loop that doubles its records in each round keeps a few batches of each") {
+  constexpr U64 kWidest = 1 << 21;  // 16 MiB in the last round.
+  const std::size_t workers = GENERATE(1, 2, 3);
+  const auto results = mr::execute(with_budget(group(workers), kSmallest), [](mr::Worker& worker) {
+    std::pair<U64, std::size_t> result;
+    auto flow = worker.dataflow("tree", [&](mr::Scope<>& scope) {
+      scope.range(U64{1}, U64{2}).iterate([&](const auto& nodes) {
+        return nodes.exchange_by(kItself)
+            .inspect_batch([&](const auto&, const auto& all) {
+              result.first += all.size();
+              result.second = std::max(result.second, worker.fabric().pool().stats().used_bytes);
+            })
+            .template flat_map<U64>([](U64 node, auto& out) {
+              for (U64 child = 2 * node; node < kWidest && child < 2 * node + 2; ++child) {
+                out.give(child);
+              }
+            });
+      });
+    });
+    flow.wait();
+    return result;
+  });
+  U64 nodes = 0;
+  for (const auto& [own, most] : results) {
+    nodes += own;
+    CHECK(most <= 4 << 20);
+  }
+  CHECK(nodes == 2 * kWidest - 1);
+}
+
 TEST_CASE("a budget out of range is refused") {
   CHECK_THROWS_WITH(mr::execute(with_budget(group(1), 1000), [](mr::Worker&) {}),
                     says("from 64 KiB"));

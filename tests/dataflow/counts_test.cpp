@@ -66,6 +66,35 @@ TEST_CASE("time counts follow a map at both ends and in the middle") {
   }
 }
 
+TEST_CASE("thousands of time counts follow a map and give their earliest") {
+  for (const bool scalar : {true, false}) {
+    std::mt19937 random(1);
+    const TimeDomain& domain = domain_of(scalar);
+    TimeCounts counts;
+    std::map<Time, std::int64_t> model;
+    for (int step = 0; step < 3000 || !model.empty(); ++step) {
+      Time time{random() % 5000, scalar ? 0 : random() % 50};
+      std::int64_t delta = random() % 8 == 0 ? -1 : 1;
+      if (step >= 3000) {
+        const auto at = model.lower_bound(step % 3 == 0 ? Time{} : time);
+        std::tie(time, delta) = at != model.end() ? *at : *model.rbegin();
+        delta = -delta;
+      }
+      REQUIRE(counts.update(domain, time.data(), delta) == add(model, time, delta));
+      if (step % 50 == 0) {
+        TimeAntichain earliest;
+        TimeAntichain expected;
+        counts.add_earliest(domain, earliest);
+        for (const auto& [own, count] : model) {
+          static_cast<void>(count > 0 && expected.insert(domain, own.data()));
+        }
+        REQUIRE(earliest.same_as(domain, expected.words()));
+      }
+    }
+    CHECK(counts.empty());
+  }
+}
+
 using Changes = std::map<std::pair<Location, Time>, std::int64_t>;
 
 /// Location 2 alone has times that are not scalar.

@@ -21,16 +21,20 @@ class Trial {
  public:
   Trial(unsigned seed, Outer last) : random_(seed), last_(last) {
     // The large graphs need several words of marks.
-    const Location size = seed % 20 == 0 ? 140 : 2 + below(9);
+    const bool long_loop = seed % 5 == 1;
+    const Location size = seed % 20 == 0 ? 140 : long_loop ? 14 + below(70) : 2 + below(9);
     for (Location location = 0; location < size; ++location) {
-      inner_.push_back(seed % 3 != 0 && below(2) == 0 ? 1 : 0);
+      inner_.push_back(seed % 3 != 0 && (long_loop || below(2) == 0) ? 1 : 0);
       tracker_.add_location(domain(location), inner_[location]);
       changes_.add_location(location, domain(location));
       tracker_.watch(location, location);
     }
     links_.resize(size);
     frontiers_.resize(size);
-    for (Location count = size + below(size); count != 0; --count) {
+    for (Location from = 0; long_loop && from < size; ++from) {
+      link(from, (from + 1) % size);
+    }
+    for (Location count = long_loop ? below(6) : size + below(size); count != 0; --count) {
       const Location from = below(size);
       const Location to = below(3) == 0 ? from - 1 - below(4) : from + 1 + below(3);
       if (to < size) {

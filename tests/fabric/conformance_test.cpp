@@ -21,8 +21,8 @@ TEST_CASE("the shared-memory fabric conforms") {
   }
 }
 
-TEST_CASE("the shared-memory fabric conforms with doorbell marks and dry pools") {
-  mr::Config config = support::group(6, GENERATE(1, 3));
+TEST_CASE("the shared-memory fabric conforms with shared rings and dry pools") {
+  mr::Config config = support::group(GENERATE(6, 9, 18), GENERATE(1, 3));
   config.memory_bytes = 64 << 10;
   config.spin = {};
   for (const auto& check : conformance::kChecks) {

@@ -10,8 +10,9 @@ using mr::detail::ShmFabric;
 
 TEST_CASE("order and contents survive ring positions that wrap") {
   const U64 limit = GENERATE(U64{1} << 31, U64{1} << 32, U64{0});
+  const std::size_t workers = GENERATE(2, 9);
   for (const auto check : {conformance::order_per_sender, conformance::broadcasts_in_order}) {
-    const mr::detail::Group shared({.process_of = {0, 0},
+    const mr::detail::Group shared({.process_of = std::vector<std::size_t>(workers),
                                     .pool_bytes = 1 << 20,
                                     .spare_cap_bytes = 1 << 20,
                                     .first_position = limit - 101});
@@ -20,9 +21,13 @@ TEST_CASE("order and contents survive ring positions that wrap") {
       check(fabric);
       fabric.finish();
     };
-    auto other = std::async(std::launch::async, work, 1);
-    CHECK_NOTHROW(work(0));
-    CHECK_NOTHROW(other.get());
+    std::vector<std::future<void>> all;
+    for (std::size_t index = 0; index < workers; ++index) {
+      all.push_back(std::async(std::launch::async, work, index));
+    }
+    for (std::future<void>& one : all) {
+      CHECK_NOTHROW(one.get());
+    }
   }
 }
 

@@ -15,7 +15,7 @@ using Kind = Operation::Kind;
 using Byte = std::uint8_t;
 
 constexpr std::size_t kThreads = 3;
-constexpr std::size_t kWords = 13;
+constexpr std::size_t kWords = 15;
 constexpr std::size_t kCells = 10;
 constexpr std::size_t kStores = 64;
 
@@ -312,6 +312,10 @@ class Checker {
     const Store before = operation.kind == Kind::store
                              ? Store{}
                              : observe(state, own, step, state.counts[step.index]);
+    if (operation.kind == Kind::compare_exchange &&
+        before.value != static_cast<std::int64_t>(operation.expected)) {
+      return before.value;
+    }
     const auto given = static_cast<std::int64_t>(operation.value);
     const std::int64_t value = operation.kind == Kind::fetch_or    ? before.value | given
                                : operation.kind == Kind::fetch_add ? before.value + given

@@ -17,6 +17,7 @@
 #include <set>
 #include <source_location>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace model {
@@ -29,6 +30,7 @@ struct Operation {
     fetch_or,
     fetch_add,
     fence,
+    compare_exchange,
     sleep,
     wake,
     read,
@@ -44,6 +46,7 @@ struct Operation {
   std::uint64_t value = 0;
   std::memory_order order = std::memory_order_relaxed;
   std::source_location where;
+  std::uint64_t expected = 0;
 };
 
 /// Has the running thread do this, and returns what it read.
@@ -56,6 +59,8 @@ struct Model {
   using Where = std::source_location;
   template <class T>
   using Same = std::type_identity_t<T>;
+
+  static constexpr int kHalfWordBits = 4;
 
   template <class T>
   static T load(T& word, Order order, Where where = Where::current()) {
@@ -76,6 +81,12 @@ struct Model {
   template <class T>
   static T fetch_add(T& word, Same<T> amount, Order order, Where where = Where::current()) {
     return access(Kind::fetch_add, word, amount, order, where);
+  }
+  /// It fails only for a reason.
+  static bool compare_exchange(std::uint64_t& word, std::uint64_t& expected, std::uint64_t value) {
+    const auto found =
+        perform({Kind::compare_exchange, &word, value, Order::relaxed, {}, expected});
+    return std::exchange(expected, found) == found;
   }
   static void fence(Order order, Where where = Where::current()) {
     perform({Kind::fence, nullptr, 0, order, where});

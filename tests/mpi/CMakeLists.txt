@@ -4,8 +4,10 @@ if(NOT TARGET millrace::mpi OR NOT MILLRACE_MPIRUN)
   return()
 endif()
 
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
 millrace_program(mpi_checks ranks/main.cpp)
-target_link_libraries(mpi_checks PRIVATE millrace::mpi)
+target_link_libraries(mpi_checks PRIVATE millrace::mpi MPI::MPI_CXX)
 target_include_directories(mpi_checks PRIVATE ..)
 target_compile_options(mpi_checks PRIVATE -O0)
 

@@ -47,6 +47,11 @@ TEST_CASE("a rank that reads nothing holds back another's broadcasts") {
   CHECK(output_of({}, mpirun(2) + "mpi_checks --workers 2 congest") == "held back and released\n");
 }
 
+TEST_CASE("an epoch's progress crosses once to each other rank however many workers they have") {
+  CHECK(output_of({}, mpirun(2) + "mpi_checks --workers 8 sends") == "1\n");
+  CHECK(output_of({}, mpirun(3) + "mpi_checks --workers 9 sends") == "2\n");
+}
+
 TEST_CASE("workers are shared among the ranks and stay on their rank's CPUs") {
   CHECK(output_of({}, mpirun(3) + "mpi_checks --workers 5 seats") == "0 0 1 1 2 ");
   CHECK(output_of({}, mpirun(2) + "mpi_checks --workers 2 seats") == "0 1 ");

@@ -26,6 +26,8 @@ TEST_CASE("random dataflows end and match the reference and no frontier passes a
   CHECK(coverage.out_of_credit > kSeeds / 50);
   CHECK(coverage.dry_pool > kSeeds / 50);
   CHECK(coverage.congested > kSeeds / 50);
+  CHECK(coverage.tallied > kSeeds / 50);
+  CHECK(coverage.sorted > kSeeds / 50);
   CHECK(coverage.cancelled > kSeeds / 50);
 }
 

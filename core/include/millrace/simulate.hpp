@@ -14,8 +14,8 @@ namespace millrace {
 
 /// What to simulate.
 struct Simulation {
-  /// Decides how fast each worker and each link is, who pauses when, how small the pools are, and
-  /// how soon broadcasts congest.
+  /// Decides how fast each worker and each link is, who pauses when, how small the pools are,
+  /// how soon broadcasts congest, and whether the group works as a small or as a large one does.
   std::uint64_t seed = 0;
   /// From 1 to 64.
   std::size_t workers = 2;
@@ -35,8 +35,8 @@ void run_simulation(const Simulation& simulation, FunctionRef<void(Fabric&)> eac
 }  // namespace detail
 
 /// Runs `function` on every worker, as `execute` does, and returns their results by index, if it
-/// has any. Workers take turns whenever they receive, flush or wait, so they may share variables
-/// without locks, and must not block on each other in any other way.
+/// has any. Workers take turns whenever they use their fabric or a dataflow does, so they may share
+/// variables without locks, and must not block on each other in any other way.
 ///
 /// If a worker throws or the run does not end, it throws a `WorkerError` that names the seed.
 template <WorkerFunction F>

@@ -3,6 +3,7 @@
 #include "containers/pages.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
@@ -18,6 +19,7 @@ namespace millrace {
 namespace {
 
 using detail::Block;
+using detail::kPooledBytes;
 
 constexpr std::size_t kOverflowRegionBytes = std::size_t{64} << 20;
 // Larger buffers are mapped, since malloc would keep them from the system when they are freed.
@@ -78,13 +80,15 @@ Pool::Pool(const Options& options) : options_(options) {
 }
 
 Pool::~Pool() {
-  for (const Shelf* shelf : {&home_, &overflow_}) {
-    for (Block* block : shelf->warm) {
-      ASAN_UNPOISON_MEMORY_REGION(block->data, kBufferBytes);
-      detail::arena_delete(block);
-    }
-    for ([[maybe_unused]] std::byte* data : shelf->cold) {
-      ASAN_UNPOISON_MEMORY_REGION(data, kBufferBytes);
+  for (const Region* region : {&home_, &overflow_}) {
+    for (std::size_t size = 0; size < kPooledBytes.size(); ++size) {
+      for (Block* block : region->shelves[size].warm) {
+        ASAN_UNPOISON_MEMORY_REGION(block->data, kPooledBytes[size]);
+        detail::arena_delete(block);
+      }
+      for ([[maybe_unused]] std::byte* data : region->shelves[size].cold) {
+        ASAN_UNPOISON_MEMORY_REGION(data, kPooledBytes[size]);
+      }
     }
   }
   for (std::byte* region : overflow_regions_) {
@@ -96,52 +100,65 @@ inline Buffer Pool::take_warm(Shelf& shelf) {
   Block* block = shelf.warm.back();
   shelf.warm.pop_back();
   shelf.fewest_warm = std::min(shelf.fewest_warm, shelf.warm.size());
-  stats_.spare_bytes -= kBufferBytes;
-  stats_.used_bytes += kBufferBytes;
+  stats_.spare_bytes -= block->capacity;
+  stats_.used_bytes += block->capacity;
   ++stats_.recycled;
-  ASAN_UNPOISON_MEMORY_REGION(block->data, kBufferBytes);
+  ASAN_UNPOISON_MEMORY_REGION(block->data, block->capacity);
   return Buffer(block);
 }
 
-Buffer Pool::take_fresh(Shelf& shelf) {
-  std::byte* data = nullptr;
-  if (!shelf.cold.empty()) {
-    data = shelf.cold.back();
-    shelf.cold.pop_back();
-  } else if (shelf.untouched.size() >= kBufferBytes) {
-    data = shelf.untouched.data();
-    shelf.untouched = shelf.untouched.subspan(kBufferBytes);
-  } else {
-    return {};
+Buffer Pool::take_fresh(Region& region, std::size_t size) {
+  const std::size_t bytes = kPooledBytes[size];
+  auto& cold = region.shelves[size].cold;
+  if (cold.empty()) {
+    if (region.untouched.size() < kBufferBytes) {
+      return {};
+    }
+    for (std::size_t end = kBufferBytes; end != 0; end -= bytes) {
+      cold.push_back(&region.untouched[end - bytes]);
+    }
+    region.untouched = region.untouched.subspan(kBufferBytes);
   }
+  std::byte* data = cold.back();
+  cold.pop_back();
   ++stats_.fresh;
-  stats_.used_bytes += kBufferBytes;
-  ASAN_UNPOISON_MEMORY_REGION(data, kBufferBytes);
-  return make_buffer(this, data, kBufferBytes, release_pooled);
+  stats_.used_bytes += bytes;
+  ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+  return make_buffer(this, data, bytes, release_pooled);
 }
 
 Buffer Pool::acquire(std::size_t bytes) {
-  if (bytes > kBufferBytes || home_.warm.empty()) [[unlikely]] {
-    return acquire_elsewhere(bytes);
-  }
-  return take_warm(home_);
-}
-
-[[gnu::noinline]] Buffer Pool::acquire_elsewhere(std::size_t bytes) {
-  if (bytes > kBufferBytes) {
+  if (bytes > kBufferBytes) [[unlikely]] {
     return acquire_large(bytes);
   }
-  if (Buffer buffer = take_fresh(home_)) {
+  return home_.shelves[0].warm.empty() ? acquire_elsewhere(0) : take_warm(home_.shelves[0]);
+}
+
+Buffer Pool::acquire_fitting(std::size_t bytes) {
+  if (bytes <= detail::kSmallBytes) {
+    return make_small_buffer(bytes);
+  }
+  const std::size_t size = detail::pooled_size_for(bytes);
+  if (size == 0) {
+    return acquire(bytes);
+  }
+  Shelf& shelf = home_.shelves[size];
+  return shelf.warm.empty() ? acquire_elsewhere(size) : take_warm(shelf);
+}
+
+[[gnu::noinline]] Buffer Pool::acquire_elsewhere(std::size_t size) {
+  if (Buffer buffer = take_fresh(home_, size)) {
     return buffer;
   }
-  if (!overflow_.warm.empty()) {
-    return take_warm(overflow_);
+  Shelf& shelf = overflow_.shelves[size];
+  if (!shelf.warm.empty()) {
+    return take_warm(shelf);
   }
-  if (overflow_.cold.empty() && overflow_.untouched.empty()) {
+  if (shelf.cold.empty() && overflow_.untouched.empty()) {
     overflow_regions_.push_back(detail::reserve_pages(kOverflowRegionBytes));
     overflow_.untouched = {overflow_regions_.back(), kOverflowRegionBytes};
   }
-  return take_fresh(overflow_);
+  return take_fresh(overflow_, size);
 }
 
 Buffer Pool::acquire_large(std::size_t bytes) {
@@ -159,8 +176,7 @@ Buffer Pool::copy(std::span<const std::byte> bytes) {
   if (bytes.empty()) {
     return {};
   }
-  Buffer buffer =
-      bytes.size() <= detail::kSmallBytes ? make_small_buffer(bytes.size()) : acquire(bytes.size());
+  Buffer buffer = acquire_fitting(bytes.size());
   std::memcpy(buffer.data(), bytes.data(), bytes.size());
   buffer.resize(bytes.size());
   return buffer;
@@ -169,17 +185,18 @@ Buffer Pool::copy(std::span<const std::byte> bytes) {
 void Pool::release_pooled(Block* block) noexcept {
   destroy_contents(*block);
   auto& pool = *static_cast<Pool*>(block->owner);
-  Shelf& shelf = pool.in_home(block->data) ? pool.home_ : pool.overflow_;
-  shelf.warm.push_back(block);
+  const std::size_t bytes = block->capacity;
+  const std::size_t size = detail::pooled_size_for(bytes);
+  (pool.in_home(block->data) ? pool.home_ : pool.overflow_).shelves[size].warm.push_back(block);
   block->size = 0;
   block->references = 1;
   block->handed_over = false;
   block->destroy = nullptr;
-  ASAN_POISON_MEMORY_REGION(block->data, kBufferBytes);  // Catches a view that was kept too long.
-  pool.stats_.used_bytes -= kBufferBytes;
-  pool.stats_.spare_bytes += kBufferBytes;
+  ASAN_POISON_MEMORY_REGION(block->data, bytes);  // Catches a view that was kept too long.
+  pool.stats_.used_bytes -= bytes;
+  pool.stats_.spare_bytes += bytes;
   if (pool.stats_.spare_bytes > pool.options_.spare_cap_bytes) [[unlikely]] {
-    pool.cool(pool.overflow_.warm.empty() ? pool.home_ : pool.overflow_, 1);
+    pool.cool(pool.overflow_.shelves[size].warm.empty() ? pool.home_ : pool.overflow_, size, 1);
   }
 }
 
@@ -194,31 +211,41 @@ void Pool::release_large(Block* block) noexcept {
   detail::arena_delete(block);
 }
 
-void Pool::cool(Shelf& shelf, std::size_t count) noexcept {
-  const int advice = &shelf == &home_ && options_.home_is_shared ? MADV_REMOVE : MADV_DONTNEED;
+void Pool::cool(Region& region, std::size_t size, std::size_t count) noexcept {
+  static const auto kPageBytes = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const int advice = &region == &home_ && options_.home_is_shared ? MADV_REMOVE : MADV_DONTNEED;
+  Shelf& shelf = region.shelves[size];
   for (; count > 0; --count) {
-    ::madvise(shelf.warm.back()->data, kBufferBytes, advice);
+    if (kPooledBytes[size] >= kPageBytes) {  // A page of a smaller one holds other buffers too.
+      ::madvise(shelf.warm.back()->data, kPooledBytes[size], advice);
+    }
     shelf.cold.push_back(shelf.warm.back()->data);
     detail::arena_delete(shelf.warm.back());
     shelf.warm.pop_back();
-    stats_.spare_bytes -= kBufferBytes;
+    stats_.spare_bytes -= kPooledBytes[size];
   }
   shelf.fewest_warm = std::min(shelf.fewest_warm, shelf.warm.size());
 }
 
 void Pool::trim() {
-  for (Shelf* shelf : {&home_, &overflow_}) {
-    // The unneeded ones lie at the bottom of the stack.
-    const auto unneeded = static_cast<std::ptrdiff_t>(shelf->fewest_warm);
-    std::rotate(shelf->warm.begin(), shelf->warm.begin() + unneeded, shelf->warm.end());
-    cool(*shelf, shelf->fewest_warm);
-    shelf->fewest_warm = shelf->warm.size();
+  for (Region* region : {&home_, &overflow_}) {
+    for (std::size_t size = 0; size < kPooledBytes.size(); ++size) {
+      // The unneeded ones lie at the bottom of the stack.
+      Shelf& shelf = region->shelves[size];
+      const auto unneeded = static_cast<std::ptrdiff_t>(shelf.fewest_warm);
+      std::rotate(shelf.warm.begin(), shelf.warm.begin() + unneeded, shelf.warm.end());
+      cool(*region, size, shelf.fewest_warm);
+      shelf.fewest_warm = shelf.warm.size();
+    }
   }
 }
 
 void Pool::relax() {
-  cool(home_, home_.warm.size());
-  cool(overflow_, overflow_.warm.size());
+  for (Region* region : {&home_, &overflow_}) {
+    for (std::size_t size = 0; size < kPooledBytes.size(); ++size) {
+      cool(*region, size, region->shelves[size].warm.size());
+    }
+  }
 }
 
 }  // namespace millrace

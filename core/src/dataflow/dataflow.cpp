@@ -1,4 +1,4 @@
-// A dataflow at run time: its activations, its messages, and the trade in progress.
+// A dataflow at run time: its activations and its messages.
 #include <millrace/dataflow/worker.hpp>
 
 #include <fmt/core.h>
@@ -57,10 +57,13 @@ bool Dataflow::schedule(Activations& activations) {
     fail("a worker cannot step or wait inside an operator: return, and ask for another activation");
   }
   run_assured_ = true;
+  ++runs_;
   enter([&] {
     const auto prepare = [&] {
       // Peers may be waiting for this worker's news, so that goes first unless an operator runs.
-      if (!activations.empty() || (changes_.untouched() && first_unflushed_ == nullptr)) {
+      if (!deferred_.empty()) [[unlikely]] {
+        resume_deferred();
+      } else if (!activations.empty() || (changes_.untouched() && first_unflushed_ == nullptr)) {
         propagate();
       }
       flush_outputs();
@@ -80,32 +83,56 @@ bool Dataflow::schedule(Activations& activations) {
   if (!running()) {
     return false;
   }
-  harvest();
+  if (!changes_.untouched() || !uncounted_.empty() || owes_changes_) {
+    publish();
+  }
   run_assured_ = false;
   propagate();
-  if (unfinished_operators_ == 0 && tracker_.empty() && changes_.untouched() && unverified_ == 0) {
+  if (holds_back_ || held_back_) [[unlikely]] {
+    set_holding_back(std::exchange(holds_back_, false));
+    if (held_back_ && counts_moved_) {
+      request_run();
+    }
+  }
+  counts_moved_ = false;
+  if (unfinished_operators_ == 0 && tracker_.empty() && changes_.untouched() &&
+      unbuilt_peers_ == 0) {
+    if (owes_changes_) {
+      send_to_each({}, 0);
+    }
     state_ = State::finished;
   }
   return running();
 }
 
-inline void Dataflow::harvest() {
-  if (changes_.untouched() && uncounted_.empty()) {
-    return;
+void Dataflow::defer(std::shared_ptr<Deferred> holder) {
+  if (!std::exchange(holder->listed_, true)) {
+    deferred_.push_back(std::move(holder));
   }
-  // Changes that are held back go on compacting, so a slow reader costs no memory.
-  if (fabric_->congested()) [[unlikely]] {
-    worker_->activate_when_clear(activator_);
-    return;
+  request_run();
+}
+
+void Dataflow::resume_deferred() {
+  propagate();
+  resuming_.swap(deferred_);
+  for (std::shared_ptr<Deferred>& holder : resuming_) {
+    holder->listed_ = false;
+    if (running() && !holder->resume()) {
+      defer(std::move(holder));
+    }
   }
-  for (Edge* edge : uncounted_) {
-    edge->count_queued();
+  resuming_.clear();
+}
+
+void Dataflow::hold_back_until(Clock::time_point deadline) {
+  holds_back_ = true;
+  if (deadline < alarm_ || alarm_ <= fabric_->now()) {
+    activator_.activate_at(alarm_ = deadline);
   }
-  uncounted_.clear();
-  if (const std::span<const Word> changes = changes_.harvest(); !changes.empty()) {
-    broadcast(Signal::progress, std::as_bytes(changes));
-    tracker_.apply(changes);
-  }
+}
+
+void Dataflow::set_holding_back(bool holding) {
+  worker_->holding_back_ += std::size_t{holding} - std::size_t{std::exchange(held_back_, holding)};
 }
 
 void Dataflow::propagate() {
@@ -126,11 +153,28 @@ void Dataflow::frontier_moved(std::uint32_t watcher) {
     probe_moved(own);
     watcher = own.next;
   }
+  if ((watcher & kCrowdingBit) != 0) [[unlikely]] {
+    return crowding_moved(crowdings_[watcher & ~kCrowdingBit]);
+  }
   const Edge& edge = *edges_[watcher];
   if (edge.wake == Wake::always || edge.frontier().empty() ||
       (edge.wake == Wake::while_holding && edge.consumer().holds_capability())) {
     edge.consumer().activator.activate();
   }
+}
+
+void Dataflow::crowding_moved(const Crowding& crowding) {
+  for (Operator* entry : crowding.back_edge->throttled) {
+    if (tracker_.frontier(crowding.location).empty()) {
+      entry->regain_credit();
+    } else {
+      ++entry->edges_over_credit;
+    }
+  }
+}
+
+bool Dataflow::is_crowding(Location location) const {
+  return std::ranges::binary_search(crowdings_, location, {}, &Crowding::location);
 }
 
 inline void Dataflow::probe_moved(const ProbeWatcher& watcher) {
@@ -158,7 +202,7 @@ inline void Dataflow::probe_moved(const ProbeWatcher& watcher) {
 }
 
 void Dataflow::broadcast(Signal signal, std::span<const std::byte> body) {
-  fabric_->broadcast({channel_, static_cast<std::uint32_t>(signal)}, body);
+  fabric_->broadcast(header(signal, fingerprint_), body);
 }
 
 void Dataflow::poll() {
@@ -169,40 +213,37 @@ void Dataflow::poll() {
 
 void Dataflow::receive(const Header& header, Message& message, bool may_run) {
   const Signal signal = signal_of(header);
-  if (running() && (unverified_ == 0 || verified_[header.source])) [[likely]] {
-    if (signal == Signal::progress) {
-      tracker_.apply(words_of(message.body()));
-      return request_run();
-    }
-    if (signal == Signal::data) {
-      return edges_[header.tag >> kSignalBits]->on_data(header, message, may_run && !entered_);
-    }
+  if (!running()) [[unlikely]] {
+    return;
   }
-  receive_rare(header, message, may_run);
+  if (signal == Signal::progress && header.tag >> kSignalBits == fingerprint_) {
+    tracker_.apply(words_of(message.body()));
+    return request_run();
+  }
+  if (signal == Signal::data && Edge::fingerprint_of(message) == fingerprint_) {
+    return edges_[header.tag >> kSignalBits]->on_data(header, message, may_run && !entered_);
+  }
+  receive_rare(header, message);
 }
 
-void Dataflow::receive_rare(const Header& header, Message& message, bool may_run) {
-  if (!running()) {
-    return;
-  }
-  const Signal signal = signal_of(header);
-  if (signal < Signal::hello && !verified_[header.source]) {
-    auto found = std::ranges::find(early_, header.source, &decltype(early_)::value_type::first);
-    auto& waiting = found != early_.end() ? *found : early_.emplace_back();
-    waiting.first = header.source;
-    waiting.second.push(HeldMessage::of(header, message, fabric_->pool()));
-    return;
-  }
-  switch (signal) {
+void Dataflow::receive_rare(const Header& header, Message& message) {
+  const bool same_graph = header.tag >> kSignalBits == fingerprint_;
+  switch (signal_of(header)) {
     case Signal::data:
     case Signal::progress:
-      return;  // `receive` has taken them.
+      return set_differs();  // Or `receive` would have taken them.
     case Signal::credit:
-      return edges_[header.tag >> kSignalBits]->on_credit(words_of(message.note())[0]);
+      return edges_[header.tag >> kSignalBits]->on_credit(header.source,
+                                                          words_of(message.note())[0]);
     case Signal::hello:
-      return on_hello(header, message, may_run);
+      if (!same_graph) {
+        return set_differs();
+      }
+      --unbuilt_peers_;
+      return request_run();
     case Signal::graph:
-      return on_graph(header.source, text_of(message.body()));
+      // If this worker's is the same, it differs from a third, which will describe its own.
+      return same_graph ? void() : on_graph(header.source, text_of(message.body()));
     case Signal::cancel:
       failure_ = text_of(message.body());
       if (!failure_.empty()) {
@@ -210,38 +251,13 @@ void Dataflow::receive_rare(const Header& header, Message& message, bool may_run
       }
       return stop(failure_.empty() ? State::cancelled : State::failed);
     case Signal::question:
-      return on_question(header.source, words_of(message.body()));
+      return same_graph ? on_question(header.source, words_of(message.body())) : void();
     case Signal::answer:
       return on_answer(header.source, words_of(message.body()));
   }
 }
 
-void Dataflow::on_hello(const Header& header, Message& message, bool may_run) {
-  if (words_of(message.body())[0] != fingerprint_) {
-    if (!std::exchange(described_, true)) {
-      const std::string own = graph.description();
-      broadcast(Signal::graph, std::as_bytes(std::span(own)));
-    }
-    return;
-  }
-  verified_[header.source] = true;
-  --unverified_;
-  request_run();
-  const auto found = std::ranges::find(early_, header.source, &decltype(early_)::value_type::first);
-  if (found != early_.end()) {
-    Fifo<HeldMessage> waiting = std::move(found->second);
-    early_.erase(found);
-    while (!waiting.empty()) {
-      waiting.pop().deliver(
-          [&](const Header& early, Message& held) { receive(early, held, may_run); });
-    }
-  }
-}
-
 void Dataflow::on_graph(std::size_t source, std::string_view theirs) {
-  if (verified_[source]) {
-    return;  // It differs from a third worker, whose description will come too.
-  }
   const std::string description = graph.description();
   std::string_view own = description;
   std::size_t index = 0;

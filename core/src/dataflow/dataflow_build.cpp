@@ -22,7 +22,8 @@ Dataflow::Dataflow(Worker& worker, const Name& name, const TimeDomain& domain)
     : worker_(&worker),
       fabric_(&worker.fabric()),
       vitals_(worker.vitals_),
-      channel_(fabric_->open_channel()) {
+      channel_(fabric_->open_channel()),
+      tally_(fabric_->shortcuts().tally) {
   graph.scopes.push_back({name.text, 0, domain.name});
 }
 
@@ -38,6 +39,7 @@ Location Dataflow::add_location(const TimeDomain& domain, std::uint32_t depth, N
   const Location location = tracker_.add_location(domain, depth);
   changes_.add_location(location, domain);
   node_of_.push_back(node);
+  tally_ = domain.one_encoding ? tally_ : nullptr;
   return location;
 }
 
@@ -57,6 +59,13 @@ Edge& Dataflow::add_edge(Operator& consumer, Location location) {
   tracker_.watch(location, id);
   worker_->count_edges(1);
   return edge;
+}
+
+Location Dataflow::add_crowding(Edge& back_edge) {
+  const Location location = add_location(kDomain<Epoch>, 0, back_edge.consumer().node);
+  tracker_.watch(location, kCrowdingBit | static_cast<std::uint32_t>(crowdings_.size()));
+  crowdings_.push_back({location, &back_edge});
+  return location;
 }
 
 void Dataflow::add_probe(const std::shared_ptr<ProbeState>& probe, Location location) {
@@ -128,14 +137,14 @@ void Dataflow::seal() {
   for (const auto& edge : edges_) {
     edge->seal(tracker_.frontier(edge->location()));
   }
-
-  std::array<Word, kMaxTimeWords> minimum{};
-  for (const Location location : std::exchange(initial_, {})) {
-    tracker_.domain(location).write_minimum(minimum.data());
-    tracker_.update(location, minimum.data(), static_cast<std::int64_t>(fabric_->peers()));
+  for (const auto& built : operators_) {
+    built->logic->start();
   }
+
   unfinished_operators_ = operators_.size();
   state_ = State::running;
+  fingerprint_ = static_cast<std::uint32_t>(graph.fingerprint() >> (32 + kSignalBits));
+  join_peers();
   announce_start();
   propagate();
   for (std::uint32_t i = 0; i < probe_watchers_.size(); ++i) {
@@ -143,12 +152,6 @@ void Dataflow::seal() {
   }
   run_assured_ = true;
   activator_.activate();
-
-  fingerprint_ = graph.fingerprint();
-  verified_.assign(fabric_->peers(), false);
-  early_.reserve(fabric_->peers());  // A slow starter may first be heard from well into a run.
-  unverified_ = fabric_->peers() - 1;
-  broadcast(Signal::hello, std::as_bytes(std::span(&fingerprint_, 1)));
   worker_->listen(
       channel_, [this](const Header& header, Message& message) { receive(header, message, true); });
 }
@@ -191,6 +194,10 @@ void Dataflow::tear_down() {
     state_ = State::cancelled;
   }
   announce_end();
+  if (Tally* tally = fabric_->shortcuts().tally) {
+    tally->close(channel_, state_ != State::finished);
+  }
+  set_holding_back(false);
   worker_->stop_listening(channel_);
   fabric_->close_channel(channel_);
   std::erase(worker_->dataflows_, this);
@@ -202,8 +209,9 @@ void Dataflow::tear_down() {
   const auto release = [](auto&... members) {
     (std::exchange(members, std::remove_reference_t<decltype(members)>()), ...);
   };
-  release(first_unflushed_, uncounted_, probe_watchers_, operators_, edges_, early_, inquiry_,
-          tracker_, changes_, node_of_, doom_watchers_, activator_);
+  release(first_unflushed_, uncounted_, probe_watchers_, deferred_, resuming_, operators_, edges_,
+          inquiry_, crowdings_, initial_, withheld_, edge_at_, for_tally_, unsent_, tracker_,
+          changes_, node_of_, doom_watchers_, activator_);
   graph.drop_nodes();
 }
 

@@ -1,6 +1,7 @@
-#include <millrace/containers/bytes.hpp>
-#include <millrace/dataflow/edge.hpp>
+// An edge's queue and credit.
 #include <millrace/dataflow/worker.hpp>
+
+#include "dataflow/edge_remote.hpp"
 
 #include <algorithm>
 
@@ -9,16 +10,22 @@ namespace {
 
 // More credit than this buys no speed: it only moves batches out of the cache.
 constexpr std::uint32_t kLocalCreditBytes = 8 * kBufferBytes;
-constexpr std::size_t kLeastRemoteCreditBytes = 32 * kBufferBytes;
-constexpr std::size_t kBookkeepingBytes = 256;
 // An operator in a loop refills its own queue, and must still return.
 constexpr std::uint8_t kMostLatePulls = 64;
+// Up to this size, copying a batch costs less than what an operator spends on each.
+constexpr std::size_t kLargestMergingBytes = kBufferBytes / 8;
+// It leaves room for a column table.
+constexpr std::size_t kMergedBytes = kBufferBytes / 4 * 3;
+constexpr std::size_t kMostMerged = 256;
+constexpr std::size_t kFewestToRegroup = 2;
 
-// The memory that a batch keeps from other use. Sender and receiver must agree on it.
-std::uint32_t cost_of(const Buffer& buffer) {
-  const bool small = buffer.size() <= kSmallBytes && !buffer.holds_objects();
-  return static_cast<std::uint32_t>(small ? buffer.size() + kBookkeepingBytes
-                                          : std::max(buffer.size(), kBufferBytes));
+std::size_t bytes_of(const Queued& item) {
+  const std::size_t bytes = item.batch.buffer.size();
+  return item.share != 0 ? bytes * item.share / item.batch.count : bytes;
+}
+
+Slice slice_of(const Queued& item) {
+  return {item.batch.raw(), item.first, item.share != 0 ? item.share : item.batch.count};
 }
 
 }  // namespace
@@ -28,11 +35,13 @@ Edge::Edge(Dataflow& dataflow, Operator& consumer, std::uint32_t id, Location lo
       id_(id),
       port_(static_cast<std::uint32_t>(consumer.inputs.size())),
       location_(location),
+      approach_(location),
       useful_credit_(kLocalCreditBytes),
       dataflow_(&dataflow),
       consumer_(&consumer) {}
 
 Edge::~Edge() {
+  remote_.reset();
   while (oldest_ != nullptr) {
     delete std::exchange(oldest_, oldest_->next);
   }
@@ -42,65 +51,67 @@ void Edge::fail_unsealed() {
   fail("an input has no frontier while its dataflow is being built: ask when the operator runs");
 }
 
-void Edge::accept_remote() {
-  const std::size_t peers = dataflow_->fabric().peers();
-  owed_ = std::make_unique<std::uint32_t[]>(peers);  // NOLINT(modernize-avoid-c-arrays)
-  useful_credit_ = static_cast<std::uint32_t>(
-      std::clamp<std::size_t>(4 * peers * kBufferBytes, kLeastRemoteCreditBytes, UINT32_MAX));
-}
+std::size_t Edge::budget() const { return dataflow_->worker().credit_share_bytes_; }
 
-inline std::size_t Edge::limit() const {
-  return std::min<std::size_t>(useful_credit_, dataflow_->worker().credit_share_bytes_);
-}
+std::size_t Edge::limit() const { return std::min<std::size_t>(useful_credit_, budget()); }
 
 std::size_t Edge::bytes_over_credit() const {
   return in_flight_bytes > limit() ? in_flight_bytes - limit() : 0;
 }
 
-inline void Edge::charge(std::uint32_t cost) {
-  in_flight_bytes += cost;
-  if (in_flight_bytes >= limit() && !over_credit_) [[unlikely]] {
-    over_credit_ = true;
+void Edge::throttle() {
+  if (!std::exchange(over_credit_, true)) {
     for (Operator* producer : throttled) {
       ++producer->edges_over_credit;
     }
   }
 }
 
-void Edge::on_credit(std::size_t bytes) {
+void Edge::charge(std::size_t cost) {
+  in_flight_bytes += cost;
+  if (in_flight_bytes >= limit()) [[unlikely]] {
+    throttle();
+  }
+}
+
+void Edge::credit(std::size_t bytes) {
   in_flight_bytes -= bytes;
   if (over_credit_ && in_flight_bytes <= limit() / 4 * 3) [[unlikely]] {
     over_credit_ = false;
     for (Operator* producer : throttled) {
-      if (--producer->edges_over_credit == 0) {
-        producer->activator.activate();
-      }
+      producer->regain_credit();
     }
   }
 }
 
-inline void Edge::return_credit(std::size_t source, std::size_t credit) {
-  const Fabric& fabric = dataflow_->fabric();
-  if (source == fabric.index()) {
-    on_credit(credit);
-    return;
-  }
-  // All receivers together save up less than half of the least credit, so no sender waits for it.
-  const Word owed = owed_[source] + credit;
-  const bool enough = owed * fabric.peers() >= kBufferBytes;
-  owed_[source] = enough ? 0 : static_cast<std::uint32_t>(owed);
-  if (enough) {
-    dataflow_->send(source, Signal::credit, id_, {&owed, 1}, {});
-  }
+void Edge::charge_kept(std::size_t bytes) {
+  queued_bytes += bytes;
+  charge(bytes);
 }
 
-Sealed Edge::keep(const RawBatch& batch) { return detail::keep(batch, dataflow_->fabric().pool()); }
+void Edge::release_kept(std::size_t bytes) {
+  queued_bytes -= bytes;
+  credit(bytes);
+}
 
-inline void Edge::enqueue(Queued* item) {
+Sealed Edge::keep(const RawBatch& batch) {
+  Pool& pool = dataflow_->fabric().pool();
+  Sealed kept = detail::keep(batch, pool);
+  shrink(kept, pool);
+  return kept;
+}
+
+void Edge::enqueue(Queued* item) {
+  if (remote_ && oldest_ != nullptr &&
+      dataflow_->tracker().domain(location_).compare(newest_->time.data(), item->time.data()) !=
+          0) {
+    ++remote_->ungrouped;
+  }
   (oldest_ == nullptr ? oldest_ : newest_->next) = item;
   newest_ = item;
   item->activation = consumer_->activation;
-  queued_bytes += item->credit;
+  item->origin = apart != Apart::nothing ? item->source + 1 : remote_ ? 0 : dataflow_->origin;
+  queued_bytes += item->cost;
   if (first_holding_ == nullptr) {
     first_holding_ = item;
   }
@@ -113,60 +124,22 @@ inline void Edge::enqueue(Queued* item) {
   consumer_->activator.activate();
 }
 
-inline void Edge::queue_own(const Word* time, Sealed batch) {
+void Edge::queue_own(const Word* time, Sealed batch) {
   if (!dataflow_->running()) [[unlikely]] {
     return;
   }
-  const std::uint32_t cost = cost_of(batch.buffer);
-  charge(cost);
   Fabric& fabric = dataflow_->fabric();
-  if (cost < kBufferBytes && batch.buffer.capacity() > kSmallBytes) {
-    batch.buffer = fabric.pool().copy(batch.buffer.bytes());
+  shrink(batch, fabric.pool());
+  auto* item = new Queued(std::move(batch), {time, time_words_}, fabric.index(), 0);
+  charge(item->credit = item->cost);
+  if (remote_) {
+    ++remote_->links[fabric.index()].unanswered;
   }
-  enqueue(new Queued(std::move(batch), {time, time_words_}, fabric.index(), cost));
+  enqueue(item);
 }
 
-void Edge::push(const Word* time, const RawBatch& batch) { queue_own(time, keep(batch)); }
-
-void Edge::send(std::size_t to, const Word* time, Sealed batch) {
-  Fabric& fabric = dataflow_->fabric();
-  if (to == fabric.index()) {
-    return queue_own(time, std::move(batch));
-  }
-  if (!dataflow_->running()) [[unlikely]] {
-    return;
-  }
-  const std::uint32_t cost = cost_of(batch.buffer);
-  charge(cost);
-  if (dataflow_->observed()) [[unlikely]] {
-    dataflow_->emit({.kind = Event::Kind::batch_sent, .records = batch.count, .peer = to},
-                    consumer_);
-  }
-  std::array<Word, 1 + kMaxTimeWords> note;
-  note[0] = batch.count;
-  note[1] = time[0];
-  if (time_words_ > 1) [[unlikely]] {
-    std::copy_n(time, time_words_, &note[1]);
-  }
-  dataflow_->send(to, Signal::data, id_, std::span(note).first(1 + time_words_),
-                  std::move(batch.buffer));
-  dataflow_->update(location_, time, 1);
-  if (cost >= kBufferBytes && fabric.peers() <= 8) {
-    fabric.flush();  // The receiver can start on it now. With many, one bell per step will do.
-  }
-}
-
-inline bool Edge::can_relay() const {
-  return consumer_->relay != nullptr && empty() && !consumer_->blocked();
-}
-
-void Edge::deliver(const Word* time, Sealed batch) {
-  // Events show one operator's turn at a time, and the sender's may not be over.
-  if (!can_relay() || dataflow_->observed() || !dataflow_->running()) {
-    return send(dataflow_->fabric().index(), time, std::move(batch));
-  }
-  records_pulled += batch.count;
-  consumer_->take_turn([&] { consumer_->relay->push(time, batch.raw()); });
+void Edge::push(const Word* time, const RawBatch& batch) {
+  queue_own(time, detail::keep(batch, dataflow_->fabric().pool()));
 }
 
 void Edge::count_queued() {
@@ -179,23 +152,51 @@ void Edge::count_queued() {
   }
 }
 
-void Edge::on_data(const Header& header, Message& message, bool may_run) {
-  const auto* note = reinterpret_cast<const Word*>(message.note().data());
-  const Word* time = note + 1;
-  Sealed batch{message.take(), note[0]};
-  const std::uint32_t cost = cost_of(batch.buffer);
-  if (may_run && can_relay()) {
-    consumer_->take_turn([&] {
-      records_pulled += batch.count;
-      dataflow_->update(location_, time, -1);
-      return_credit(header.source, cost);
-      dataflow_->enter([&] { consumer_->relay->push(time, batch.raw()); });
-    });
-  } else {
-    auto* item = new Queued(std::move(batch), {time, time_words_}, header.source, cost);
-    item->counted = true;
-    enqueue(item);
+[[gnu::always_inline]] inline Queued* Edge::take_oldest() {
+  Queued* item = std::exchange(oldest_, oldest_->next);
+  if (first_uncounted_ == item) {
+    first_uncounted_ = oldest_;
   }
+  if (item->counted) {
+    dataflow_->update(location_, item->time.data(), -1);
+  }
+  queued_bytes -= item->cost;
+  if (item->put_off) [[unlikely]] {
+    put_off_bytes -= item->cost;
+  } else if (first_holding_ = oldest_; remote_) {
+    return_credit(item->source, item->credit);
+  } else {
+    credit(item->credit);
+  }
+  return item;
+}
+
+bool Edge::merges(const Queued& item) const {
+  const Buffer& buffer = item.batch.buffer;
+  return merge != nullptr && bytes_of(item) <= kLargestMergingBytes &&
+         (item.share != 0 || !buffer.holds_objects() || item.batch.raw().exclusive());
+}
+
+[[gnu::noinline]] void Edge::merge_following(Queued& item) {
+  const TimeDomain& domain = dataflow_->tracker().domain(location_);
+  std::size_t bytes = bytes_of(item);
+  const auto next_joins = [&] {
+    return oldest_ != nullptr && oldest_->origin == item.origin && merges(*oldest_) &&
+           bytes + bytes_of(*oldest_) <= kMergedBytes &&
+           domain.compare(oldest_->time.data(), item.time.data()) == 0;
+  };
+  const bool small = merges(item);
+  if (item.share == 0 && !(small && next_joins())) {
+    return;
+  }
+  SmallVec<Slice, 8> slices(slice_of(item));
+  Vec<std::unique_ptr<Queued>> others;
+  while (small && slices.size() != kMostMerged && next_joins()) {
+    bytes += bytes_of(*oldest_);
+    slices.push_back(slice_of(*others.emplace_back(take_oldest())));
+  }
+  item.batch = merge(slices, dataflow_->fabric().pool());
+  item.first = item.share = 0;
 }
 
 std::unique_ptr<Queued> Edge::pull() {
@@ -219,36 +220,70 @@ std::unique_ptr<Queued> Edge::pull() {
   } else {
     ++late_pulls_;
   }
-  std::unique_ptr<Queued> item(std::exchange(oldest_, oldest_->next));
-  if (first_uncounted_ == item.get()) {
-    first_uncounted_ = oldest_;
+  std::unique_ptr<Queued> item(take_oldest());
+  if (item->share != 0 || (oldest_ != nullptr && oldest_->time[0] == item->time[0])) {
+    merge_following(*item);
   }
   consumer_->pulled = true;
   records_pulled += item->batch.count;
-  if (item->counted) {
-    dataflow_->update(location_, item->time.data(), -1);
-  }
-  if (item->credit != 0) {
-    first_holding_ = oldest_;
-    queued_bytes -= item->credit;
-    return_credit(item->source, item->credit);
-  } else {
-    const std::size_t cost = cost_of(item->batch.buffer);
-    put_off_bytes -= cost;
-    queued_bytes -= cost;
-  }
   return item;
 }
 
 void Edge::put_off() {
+  Pool& pool = dataflow_->fabric().pool();
   for (Queued* item = std::exchange(first_holding_, nullptr); item != nullptr; item = item->next) {
-    put_off_bytes += item->credit;
-    Buffer& buffer = item->batch.buffer;
-    if (buffer.block()->borrowed && !buffer.holds_objects()) {
-      buffer = dataflow_->fabric().pool().copy(buffer.bytes());
+    item->put_off = true;
+    put_off_bytes += item->cost;
+    if (Buffer& buffer = item->batch.buffer; item->share != 0) {
+      const Slice own = slice_of(*item);
+      item->batch = merge({&own, 1}, pool);
+      item->first = item->share = 0;
+    } else if (buffer.block()->borrowed && !buffer.holds_objects()) {
+      buffer = pool.copy(buffer.bytes());
     }
-    return_credit(item->source, std::exchange(item->credit, 0));
+    remote_ ? return_credit(item->source, item->credit) : credit(item->credit);
   }
+}
+
+// Each batch sorts by the latest time that its sender has sent up to it, which never falls.
+void Edge::regroup() {
+  // A long queue that drains slowly is not sorted again and again.
+  if (remote_->ungrouped < std::max(kFewestToRegroup, remote_->grouped / 2) ||
+      first_holding_ != oldest_ || empty()) {
+    remote_->grouped /= empty() ? remote_->grouped + 1 : 1;
+    return;
+  }
+  const TimeDomain& domain = dataflow_->tracker().domain(location_);
+  bool in_order = true;
+  std::size_t length = 1;
+  for (const Queued* item = oldest_; item->next != nullptr; item = item->next, ++length) {
+    in_order = in_order && (item->source == item->next->source ||
+                            domain.compare(item->time.data(), item->next->time.data()) <= 0);
+  }
+  remote_->ungrouped = 0;
+  remote_->grouped = length;
+  if (in_order) {
+    return;
+  }
+  auto& sorted = remote_->sorted;
+  sorted.clear();
+  Vec<const Word*> latest(remote_->links.size());
+  for (Queued* item = oldest_; item != nullptr; item = item->next) {
+    const Word*& key = latest[item->source];
+    key = key == nullptr || domain.compare(key, item->time.data()) < 0 ? item->time.data() : key;
+    sorted.push_back({key, sorted.size(), item});
+  }
+  std::ranges::sort(sorted, [&](const Remote::Sorted& a, const Remote::Sorted& b) {
+    const int order = domain.compare(a.key, b.key);
+    return order != 0 ? order < 0 : a.place < b.place;
+  });
+  Queued** link = &oldest_;
+  for (const Remote::Sorted& entry : sorted) {
+    *std::exchange(link, &entry.item->next) = newest_ = entry.item;
+  }
+  *link = nullptr;
+  first_holding_ = oldest_;
+  first_uncounted_ = first_uncounted_ != nullptr ? oldest_ : nullptr;
 }
 
 }  // namespace millrace::detail

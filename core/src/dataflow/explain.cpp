@@ -45,17 +45,42 @@ std::string Explanation::text() const {
 }
 
 namespace detail {
+namespace {
+
+bool is_input(const Operator& holder, Location location) {
+  return std::ranges::any_of(holder.inputs, [location](const Edge* input) {
+    return input->location() == location || input->approach() == location;
+  });
+}
+
+}  // namespace
 
 std::vector<Tracker::Pointstamp> Dataflow::causes(std::span<const Location> targets) const {
   std::vector<Location> all(targets.empty() ? tracker_.size() : 0);
   std::iota(all.begin(), all.end(), 0);
+  std::erase_if(all, [this](Location location) { return !shows_frontier(location); });
   return tracker_.causes(targets.empty() ? all : targets);
+}
+
+bool Dataflow::shows_frontier(Location location) const {
+  return !is_crowding(location) && frontier_after(location) == location;
+}
+
+Location Dataflow::frontier_after(Location location) const {
+  for (const Edge* input : operator_at(location).inputs) {
+    location = input->approach() == location ? input->location() : location;
+  }
+  return location;
 }
 
 std::optional<Hold::Kind> Dataflow::held_here(Location location, const Word* time) const {
   const auto is_time = [&](const Word* own) {
     return tracker_.domain(location).compare(own, time) == 0;
   };
+  if (std::ranges::any_of(deferred_,
+                          [&](const auto& own) { return own->has_paused(location, time); })) {
+    return Hold::Kind::backpressure;
+  }
   const Operator& holder = operator_at(location);
   std::optional<Hold::Kind> kind;
   for (const auto& output : holder.outputs) {
@@ -76,8 +101,10 @@ std::optional<Hold::Kind> Dataflow::held_here(Location location, const Word* tim
 }
 
 const Operator& Dataflow::operator_at(Location location) const {
-  return **std::ranges::lower_bound(operators_, node_of_[location], {},
-                                    [](const auto& own) { return own->node; });
+  // An inlined operator that has paused goes by the last scheduled one before it.
+  const auto after = std::ranges::upper_bound(operators_, node_of_[location], {},
+                                              [](const auto& own) { return own->node; });
+  return **(after == operators_.begin() ? after : std::prev(after));
 }
 
 Hold Dataflow::describe(const Tracker::Pointstamp& point, Hold::Kind kind) const {
@@ -94,9 +121,10 @@ void Dataflow::for_each_cause(FunctionRef<void(const Cause&)> visit) const {
   for (Location location = 0; location < tracker_.size(); ++location) {
     const TimeDomain& domain = tracker_.domain(location);
     tracker_.counts(location).for_each(domain, [&](const Word* time, std::int64_t count) {
-      if (count > 0 && tracker_.frontier(location).contains(domain, time)) {
+      if (count > 0 && tracker_.frontier(frontier_after(location)).contains(domain, time) &&
+          !is_crowding(location)) {
         const Operator& holder = operator_at(location);
-        const bool at_input = std::ranges::count(holder.inputs, location, &Edge::location) != 0;
+        const bool at_input = is_input(holder, location);
         const auto kind = held_here(location, time);
         ShortText text;
         domain.write_text(time, text);
@@ -125,9 +153,6 @@ void Dataflow::ask(std::span<const Location> targets) {
 
 // An answer is the question's number and then, for each cause, zero or one more than its kind.
 void Dataflow::on_question(std::size_t source, std::span<const Word> question) {
-  if (source != fabric_->index() && !verified_[source]) {
-    return;
-  }
   std::vector<Word> answer{question[0]};
   for (std::size_t at = 1; at < question.size();) {
     const auto location = static_cast<Location>(question[at]);
@@ -168,8 +193,7 @@ void Dataflow::report(Explanation& explanation) const {
   std::ranges::stable_sort(holds, {}, &Hold::worker);
   for (std::size_t i = 0; i < inquiry_->causes.size(); ++i) {
     const Tracker::Pointstamp& point = inquiry_->causes[i];
-    const auto& inputs = operator_at(point.location).inputs;
-    const bool at_input = std::ranges::count(inputs, point.location, &Edge::location) != 0;
+    const bool at_input = is_input(operator_at(point.location), point.location);
     if (!inquiry_->claimed[i]) {
       holds.push_back(describe(point, at_input ? Hold::Kind::messages : Hold::Kind::capability));
     }
@@ -186,6 +210,10 @@ void Dataflow::report(Explanation& explanation) const {
 }  // namespace detail
 
 Explanation Worker::explain(const detail::ProbeState* probe, Clock::duration patience) {
+  step();
+  for (detail::Dataflow* dataflow : dataflows_) {
+    dataflow->refresh_counts();
+  }
   step();
   std::vector<std::shared_ptr<detail::Dataflow>> asked;
   for (detail::Dataflow* dataflow : dataflows_) {

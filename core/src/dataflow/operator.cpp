@@ -33,6 +33,9 @@ std::string Operator::label() const { return dataflow.graph.nodes[node].label();
 
 bool Operator::run() {
   if (blocked()) {
+    if (edges_over_credit == 0) {
+      dataflow.run_again();  // So that the inlined operator that has paused goes on.
+    }
     return true;
   }
   pulled = false;

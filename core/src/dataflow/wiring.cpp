@@ -9,19 +9,15 @@ namespace {
 // Each inlined operator is a stack frame of the push, and of the graph's destruction.
 constexpr std::uint32_t kMaxInlineDepth = 128;
 
-void push_mapped(const TimeMap* map, const Tee& readers, const Word* time, const RawBatch& batch) {
-  if (map == nullptr) {
-    readers.push(time, batch);
-  } else if (std::array<Word, kMaxTimeWords> mapped; map->apply(time, mapped.data())) {
-    readers.push(mapped.data(), batch);
-  }
-}
-
 class PassOn final : public InlineOperator {
  public:
   explicit PassOn(const TimeMap* map) : map_(map) {}
   void push(const Word* time, const RawBatch& batch) override {
-    push_mapped(map_, readers, time, batch);
+    if (map_ == nullptr) {
+      readers.push(time, batch);
+    } else if (std::array<Word, kMaxTimeWords> mapped; map_->apply(time, mapped.data())) {
+      readers.push(mapped.data(), batch);
+    }
   }
   Buffer lend(std::size_t bytes) override { return readers.lend(bytes); }
 
@@ -31,10 +27,13 @@ class PassOn final : public InlineOperator {
 
 class RelayLogic final : public Logic {
  public:
-  RelayLogic(Edge& edge, const TimeMap* map) : edge_(&edge), map_(map) {}
+  explicit RelayLogic(Edge& edge) : edge_(&edge) {}
   bool run() override {
+    if (edge_->remote()) {
+      edge_->regroup();
+    }
     while (const auto item = edge_->pull()) {
-      push_mapped(map_, readers, item->time.data(), item->batch.raw());
+      edge_->relay(item->source, item->time.data(), item->batch);
     }
     return false;
   }
@@ -43,7 +42,6 @@ class RelayLogic final : public Logic {
 
  private:
   Edge* edge_;
-  const TimeMap* map_;
 };
 
 std::string_view type_of(const StreamCore& stream) {
@@ -215,21 +213,16 @@ StreamRef add_output(const ScopeCore& scope, std::unique_ptr<OutputBase> output,
   return StreamRef({scope, owner.node, owner.location, SmallVec(&owner), &readers});
 }
 
-Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
-                std::unique_ptr<TimeMap> map) {
+Relay add_relay(const ScopeCore& scope, Name name, std::string_view type, Merge merge) {
   Operator& relay = add_operator(scope, std::move(name));
   Edge& edge = add_input(scope, relay);
   edge.wake = Wake::never;
-  auto logic = std::make_unique<RelayLogic>(edge, map.get());
+  edge.merge = merge;
+  auto logic = std::make_unique<RelayLogic>(edge);
   Tee& readers = logic->readers;
   relay.logic = std::move(logic);
   relay.location = edge.location();
-  if (map) {
-    relay.location = scope.add_location(relay.node);
-    scope.flow->add_path(edge.location(), relay.location, std::move(map));
-  } else {
-    relay.relay = &readers;
-  }
+  relay.relay = &readers;
   scope.flow->graph.nodes[relay.node].output_types.push_back(type);
   return {&edge, StreamRef({scope, relay.node, relay.location, SmallVec(&relay), &readers})};
 }

@@ -36,8 +36,9 @@ Worker::~Worker() noexcept(false) {
 
 void Worker::count_edges(std::ptrdiff_t change) {
   edges_ += static_cast<std::size_t>(change);
-  credit_share_bytes_ =
-      std::max(kLeastCreditBytes, options_.memory_bytes / std::max<std::size_t>(edges_, 1));
+  credit_share_bytes_ = std::min(
+      fabric().shortcuts().tuning.most_credit,
+      std::max(kLeastCreditBytes, options_.memory_bytes / std::max<std::size_t>(edges_, 1)));
 }
 
 Flow Worker::start(const Name& name, const detail::TimeDomain& domain,

@@ -170,9 +170,9 @@ void Fabric::keep(const Header& header, Message& message) {
 
 Fabric::Wakeup Fabric::wait(const Wait& terms) {
   // The caller may be holding something back because of congestion that this flush ends.
-  const bool was_congested = congested();
+  const std::uint64_t behind = workers_behind();
   flush();
-  if (was_congested && !congested()) {
+  if (behind != 0 && (behind & ~workers_behind()) != 0) {
     return Wakeup::look_again;
   }
   if (inboxes_->unseen_count == 0) {

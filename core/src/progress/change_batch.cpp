@@ -19,6 +19,19 @@ void ChangeBatch::update_general(Location location, const Word* time, std::int32
   slot.counts.update(*slot.domain, time, delta);
 }
 
+void ChangeBatch::add(std::span<const Word> changes) {
+  while (!changes.empty()) {
+    const auto [location, delta, time] = WireChange::at(changes);
+    const TimeDomain* domain = location < slots_.size() ? slots_[location].domain : nullptr;
+    if (domain == nullptr) {
+      update_scalar(location, *time, delta);
+    } else {
+      update_general(location, time, delta);
+    }
+    changes = changes.subspan(domain == nullptr ? 2 : 1 + domain->words);
+  }
+}
+
 void ChangeBatch::compact() {
   const auto changes = std::span(scalars_).first(size_);
   std::ranges::sort(changes, [](const Change& a, const Change& b) {

@@ -1,23 +1,32 @@
-#include <millrace/error.hpp>
 #include <millrace/progress/time_sets.hpp>
 
 #include <algorithm>
+#include <map>
 
 namespace millrace::detail {
 namespace {
 
 constexpr std::size_t kLeastCountWords = 16;
-constexpr std::size_t kMostCountWords = std::size_t{1} << 31;
+constexpr std::size_t kMostRunEntries = CountRun::kMostEntries;
 
 struct ScalarOrder {
-  static constexpr std::uint32_t stride = 2;
+  static constexpr std::uint16_t stride = 2;
   static int compare(const Word* a, const Word* b) { return *a == *b ? 0 : *a < *b ? -1 : 1; }
 };
 
 struct GeneralOrder {
-  std::uint32_t stride;
+  std::uint16_t stride;
   int (*compare)(const Word*, const Word*);
 };
+
+void add_positive(const TimeDomain& domain, const CountRun& run, TimeAntichain& times) {
+  run.for_each(domain, [&](const Word* time, std::int64_t count) {
+    if (count > 0) {
+      times.insert(domain, time);
+    }
+    return true;
+  });
+}
 
 }  // namespace
 
@@ -60,30 +69,36 @@ bool TimeAntichain::same_as(const TimeDomain& domain, std::span<const Word> othe
   return true;
 }
 
-void TimeCounts::make_room(std::size_t words) {
-  const std::uint32_t used = end_ - first_;
+void CountRun::make_room(std::size_t words) {
+  const std::size_t used = end_ - first_;
   if (2 * (used + words) <= capacity_) {
     std::copy(words_ + first_, words_ + end_, words_);
   } else {
     const std::size_t capacity = std::max(kLeastCountWords, std::bit_ceil(2 * (used + words)));
-    if (capacity > kMostCountWords) {
-      fail("the times that are open at one port take more than 8 GiB");
-    }
     Word* larger = ArenaAllocator<Word>().allocate(capacity);
     std::copy(words_ + first_, words_ + end_, larger);
     if (words_ != nullptr) {
       ArenaAllocator<Word>().deallocate(words_, capacity_);
     }
     words_ = larger;
-    capacity_ = static_cast<std::uint32_t>(capacity);
+    capacity_ = static_cast<std::uint16_t>(capacity);
   }
   first_ = 0;
-  end_ = used;
+  end_ = static_cast<std::uint16_t>(used);
+}
+
+CountRun CountRun::split(std::size_t words) {
+  CountRun rest;
+  rest.make_room(words);
+  std::copy_n(words_ + end_ - words, words, rest.words_);
+  rest.end_ = static_cast<std::uint16_t>(words);
+  end_ -= rest.end_;
+  return rest;
 }
 
 template <class Order>
-std::int64_t TimeCounts::update_in(Order order, const Word* time, std::int64_t delta) {
-  const std::uint32_t stride = order.stride;
+std::int64_t CountRun::update_in(Order order, const Word* time, std::int64_t delta) {
+  const std::uint16_t stride = order.stride;
   if (end_ + stride > capacity_) {
     make_room(stride);
   }
@@ -130,16 +145,110 @@ std::int64_t TimeCounts::update_in(Order order, const Word* time, std::int64_t d
   return before;
 }
 
-std::int64_t TimeCounts::update_scalar_anywhere(Word time, std::int64_t delta) {
-  return update_in(ScalarOrder{}, &time, delta);
+std::int64_t CountRun::update(const TimeDomain& domain, const Word* time, std::int64_t delta) {
+  if (domain.scalar) {
+    return update_in(ScalarOrder{}, time, delta);
+  }
+  const auto stride = static_cast<std::uint16_t>(1 + domain.words);
+  return update_in(GeneralOrder{stride, domain.general_compare}, time, delta);
 }
 
+struct TimeCounts::Later : Packed {
+  struct Run {
+    CountRun counts;
+    TimeAntichain earliest{};  // For a partial order, unless it has `changed`.
+    bool changed = true;
+  };
+  using Key = SmallVec<Word, 2>;
+  struct Before {
+    using is_transparent = void;
+    static const Word* time_of(const Key& key) { return key.data(); }
+    static const Word* time_of(const Word* time) { return time; }
+    bool operator()(const auto& a, const auto& b) const {
+      return domain->compare(time_of(a), time_of(b)) < 0;
+    }
+    const TimeDomain* domain;
+  };
+
+  explicit Later(const TimeDomain& domain) : runs(Before{&domain}) {}
+
+  /// A run has the times from its key up to the next one.
+  std::map<Key, Run, Before, ArenaAllocator<std::pair<const Key, Run>>> runs;
+};
+
 std::int64_t TimeCounts::update(const TimeDomain& domain, const Word* time, std::int64_t delta) {
-  if (domain.scalar) {
-    return update_scalar(*time, delta);
+  CountRun* run = &first_;
+  decltype(later_->runs.begin()) place;
+  if (later_ != nullptr) {
+    place = later_->runs.begin();
+    if (domain.compare(time, place->first.data()) >= 0) {
+      place = std::prev(later_->runs.upper_bound(time));
+      place->second.changed = true;
+      run = &place->second.counts;
+    }
   }
-  const auto stride = static_cast<std::uint32_t>(1 + domain.words);
-  return update_in(GeneralOrder{stride, domain.general_compare}, time, delta);
+  const std::int64_t before = run->update(domain, time, delta);
+  if (run->words().size() > kMostRunEntries * (1 + domain.words)) {
+    split(domain, *run, time);
+  } else if (run->empty() && later_ != nullptr) {
+    run->swap(place->second.counts);  // The first run takes over from the next.
+    later_->runs.erase(place);
+    if (later_->runs.empty()) {
+      drop_later();
+    }
+  }
+  return before;
+}
+
+void TimeCounts::split(const TimeDomain& domain, CountRun& run, const Word* newest) {
+  if (later_ == nullptr) {
+    later_ = new Later(domain);
+  }
+  // Times that come in order leave full runs behind.
+  const std::size_t stride = 1 + domain.words;
+  const bool at_end = domain.compare(newest, run.words().last(domain.words).data()) == 0;
+  CountRun rest = run.split((at_end ? kMostRunEntries / 8 : kMostRunEntries / 2) * stride);
+  Later::Key key(rest.words().subspan(1, domain.words));
+  later_->runs.emplace(std::move(key), Later::Run{std::move(rest)});
+}
+
+void TimeCounts::drop_later() { delete std::exchange(later_, nullptr); }
+
+Earliest TimeCounts::first_positive() const {
+  Earliest found;
+  for_each(kDomain<Word>, [&](const Word* time, std::int64_t count) {
+    found = count > 0 ? Earliest{*time, true} : found;
+    return !found.exists;
+  });
+  return found;
+}
+
+void TimeCounts::add_earliest(const TimeDomain& domain, TimeAntichain& times) {
+  if (domain.total) {
+    return for_each(domain, [&](const Word* time, std::int64_t count) {
+      return count <= 0 || (times.insert(domain, time), false);
+    });
+  }
+  add_positive(domain, first_, times);
+  if (later_ == nullptr) {
+    return;
+  }
+  for (auto& [key, run] : later_->runs) {
+    if (std::exchange(run.changed, false)) {
+      run.earliest.clear();
+      add_positive(domain, run.counts, run.earliest);
+    }
+    run.earliest.for_each(domain, [&](const Word* time) { times.insert(domain, time); });
+  }
+}
+
+void TimeCounts::for_each_later(const TimeDomain& domain,
+                                FunctionRef<bool(const Word*, std::int64_t)> visit) const {
+  for (const auto& [key, run] : later_->runs) {
+    if (!run.counts.for_each(domain, visit)) {
+      return;
+    }
+  }
 }
 
 }  // namespace millrace::detail

@@ -5,7 +5,16 @@
 
 namespace millrace::detail {
 
-inline void Tracker::mark_stale(std::uint32_t component) {
+void Tracker::mark_member(const Node& node) {
+  const std::uint32_t place = places_[&node - nodes_.data()];
+  stale_members_[place / 64] |= std::uint64_t{1} << (place % 64);
+}
+
+inline void Tracker::mark_stale(const Node& node) {
+  if (!places_.empty()) [[unlikely]] {
+    mark_member(node);
+  }
+  const std::uint32_t component = node.component;
   const std::size_t word = component / 64;
   stale_[word] |= std::uint64_t{1} << (component % 64);
   first_stale_word_ = std::min(first_stale_word_, word);
@@ -19,7 +28,7 @@ inline void Tracker::mark_stale(std::uint32_t component) {
   occupied_ += std::size_t{was_empty} - std::size_t{node.counts.empty()};
   // A later time matters only once the frontier moves for another reason.
   if ((before > 0) != (before + delta > 0) && time <= node.frontier.earliest().time) {
-    mark_stale(node.component);
+    mark_stale(node);
   }
 }
 
@@ -40,7 +49,7 @@ void Tracker::update_general(Location location, const Word* time, std::int64_t d
     }
     own.stale = !present;
   }
-  mark_stale(node.component);
+  mark_stale(node);
 }
 
 void Tracker::update(Location location, const Word* time, std::int64_t delta) {
@@ -68,9 +77,22 @@ void Tracker::apply(std::span<const Word> changes) {
   }
 }
 
+void Tracker::clear_counts() {
+  for (Location location = 0; location < size_; ++location) {
+    if (Node& node = nodes_[location]; !node.counts.empty()) {
+      node.counts.clear();
+      if (!node.domain->total) {
+        own_[location].stale = true;
+      }
+      mark_stale(node);
+    }
+  }
+  occupied_ = 0;
+}
+
 [[gnu::always_inline]] inline void Tracker::announce(const Node& node, Changed changed) {
   for (const Link& link : after(node)) {
-    if (const std::uint32_t next = nodes_[link.other].component; next != node.component) {
+    if (const Node& next = nodes_[link.other]; next.component != node.component) {
       mark_stale(next);
     }
   }
@@ -144,12 +166,7 @@ inline void Tracker::seed(Location location) {
   Own& own = own_[location];
   if (std::exchange(own.stale, false)) {
     own.times.clear();
-    node.counts.for_each(domain, [&](const Word* time, std::int64_t count) {
-      if (count > 0) {
-        own.times.insert(domain, time);
-      }
-      return true;
-    });
+    node.counts.add_earliest(domain, own.times);
   }
   node.frontier = own.times;
 }
@@ -210,6 +227,81 @@ void Tracker::recompute(std::span<const Member> members, Changed changed) {
   }
 }
 
+// A counter that is about to overflow may not advance, and could then be its own reason.
+bool Tracker::stands_still(const Node& node) const {
+  bool still = false;
+  for (const Link& link : after(node)) {
+    if (const TimeMap* map = map_of(link); map != nullptr && map->advances()) {
+      node.frontier.for_each(*node.domain, [&](const Word* time) {
+        std::array<Word, kMaxTimeWords> mapped;
+        still |= map->bound(time, mapped.data()) && node.domain->compare(time, mapped.data()) == 0;
+      });
+    }
+  }
+  return still;
+}
+
+// Returns whether it has reached the fixed point. Either way it leaves no member marked.
+bool Tracker::follow_changes(std::span<const Member> members) {
+  const std::uint32_t first = nodes_[members[0].location].component;
+  const std::size_t end = first + members.size();
+  std::size_t budget = 2 * members.size();
+  bool settled = true;
+  for (bool again = true; std::exchange(again, false);) {
+    for (std::size_t place = first; place < end; ++place) {
+      const std::uint64_t marks = stale_members_[place / 64] >> (place % 64);
+      place += marks == 0 ? 63 - place % 64 : static_cast<std::size_t>(std::countr_zero(marks));
+      if (marks == 0 || place >= end) {
+        continue;
+      }
+      stale_members_[place / 64] &= ~(std::uint64_t{1} << (place % 64));
+      const Location location = members[place - first].location;
+      Node& node = nodes_[location];
+      settled = settled && budget-- != 0;
+      if (!settled) {
+        continue;
+      }
+      latest_.assign(node.frontier.words());
+      seed(location);
+      for (const Link& link : before(node)) {
+        carry(nodes_[link.other], link, node);
+      }
+      if (node.frontier.same_as(*node.domain, latest_)) {
+        continue;
+      }
+      if (std::exchange(grew_[location], 1) == 0) {
+        moved_.push_back(static_cast<std::uint32_t>(place - first));
+        previous_[place - first] = latest_;
+      }
+      for (const Link& link : after(node)) {
+        if (const Node& next = nodes_[link.other]; next.component == first) {
+          mark_member(next);
+          again |= link.other <= location;
+        }
+      }
+    }
+  }
+  return settled;
+}
+
+void Tracker::recompute_long_loop(std::span<const Member> members, Changed changed) {
+  const auto still = [this](Location location) { return stands_still(nodes_[location]); };
+  const bool settled = follow_changes(members) && std::ranges::none_of(advancing_, still);
+  for (const std::uint32_t member : moved_) {
+    Node& node = nodes_[members[member].location];
+    grew_[members[member].location] = 0;
+    if (!settled) {
+      node.frontier.assign(previous_[member]);
+    } else if (!node.frontier.same_as(*node.domain, previous_[member])) {
+      announce(node, changed);
+    }
+  }
+  moved_.clear();
+  if (!settled) {
+    recompute(members, changed);
+  }
+}
+
 void Tracker::propagate(Changed changed) {
   for (std::size_t word = first_stale_word_; word <= last_stale_word_; ++word) {
     while (stale_[word] != 0) {
@@ -227,6 +319,8 @@ void Tracker::propagate(Changed changed) {
         }
       } else if (first.shape == Shape::scalar_loop) {
         recompute_scalar_loop({&first, first.count}, changed);
+      } else if (first.shape == Shape::long_loop) {
+        recompute_long_loop({&first, first.count}, changed);
       } else {
         recompute({&first, first.count}, changed);
       }

@@ -94,6 +94,10 @@ Vec<Tracker::Member> Tracker::components(FunctionRef<bool(Location, const Link&)
 }
 
 Tracker::Shape Tracker::shape_of(std::span<const Member> members) const {
+  constexpr std::size_t kShortLoop = 12;
+  if (members.size() > kShortLoop) {
+    return Shape::long_loop;
+  }
   bool mapped = false;
   for (const Member& member : members) {
     const Node& node = nodes_[member.location];
@@ -151,12 +155,26 @@ std::vector<Location> Tracker::seal() {
       if (members.size() > 1) {
         loop_depths.insert(depths_[member.location]);
       }
+      const auto advances = [this](const Link& link) {
+        return link.map != 0 && map_of(link)->advances();
+      };
+      if (members[0].shape == Shape::long_loop &&
+          std::ranges::any_of(after(nodes_[member.location]), advances)) {
+        advancing_.push_back(member.location);
+      }
     }
   }
   earlier_.resize(largest);
   previous_.resize(largest);
   grew_.resize(largest > 1 ? size_ : 0);
   stale_.resize((size_ + 63) / 64);
+  if (!advancing_.empty()) {
+    stale_members_.resize(stale_.size());
+    places_.resize(size_);
+    for (std::uint32_t place = 0; place < size_; ++place) {
+      places_[order_[place].location] = place;
+    }
+  }
 
   for (const std::uint32_t depth : loop_depths) {
     if (std::vector<Location> cycle = still_cycle(depth); !cycle.empty()) {
@@ -166,6 +184,43 @@ std::vector<Location> Tracker::seal() {
   paths_ = Vec<Path>();
   depths_ = Vec<std::uint32_t>();
   return {};
+}
+
+bool Tracker::covered(Location own, Location location, const Word* time) const {
+  const Node& node = nodes_[location];
+  const TimeDomain& domain = *node.domain;
+  bool earlier = false;
+  node.frontier.for_each(domain, [&](const Word* other) {
+    earlier |= domain.less_equal(other, time) && domain.compare(other, time) != 0;
+  });
+  for (const Link& link : before(node)) {
+    if (const Node& from = nodes_[link.other];
+        link.map == 0 && link.other != own && from.component != node.component) {
+      from.frontier.for_each(domain,
+                             [&](const Word* other) { earlier |= domain.less_equal(other, time); });
+    }
+  }
+  return earlier;
+}
+
+bool Tracker::leads_to(Location location, const TimeMap* map, const Word* time) const {
+  const Node& node = nodes_[location];
+  const TimeDomain& domain = *node.domain;
+  bool leads = false;
+  const auto look = [&](const Word* own) {
+    std::array<Word, kMaxTimeWords> mapped;
+    leads = leads || (map == nullptr ? domain.less_equal(own, time)
+                                     : map->apply(own, mapped.data()) &&
+                                           domain.less_equal(mapped.data(), time));
+  };
+  if (domain.total) {
+    node.counts.for_each(domain, [&](const Word* own, std::int64_t count) {
+      return count <= 0 || (look(own), false);
+    });
+  } else {
+    own_[location].times.for_each(domain, look);
+  }
+  return leads;
 }
 
 std::vector<Tracker::Pointstamp> Tracker::causes(std::span<const Location> targets) const {

@@ -48,6 +48,7 @@ struct Scheduler::State {
 
   detail::Vec<Timer> timers;
   detail::Vec<Activator> waiting_for_room;
+  std::uint64_t waited_for = 0;              // The workers that were behind.
   std::shared_ptr<detail::Mailbox> mailbox;  // Made with the first remote activator.
   std::vector<RemoteEntry> remotes;
 
@@ -154,10 +155,16 @@ void Scheduler::stop_listening(std::uint32_t channel) {
 
 void Scheduler::activate_when_clear(Activator target) {
   auto& waiting = state_->waiting_for_room;
+  state_->waited_for |= fabric_.workers_behind();
   const auto same = [&](const Activator& own) { return own.node_ == target.node_; };
   if (std::none_of(waiting.begin(), waiting.end(), same)) {
     waiting.push_back(std::move(target));
   }
+}
+
+inline bool Scheduler::has_room_again() const {
+  return !state_->waiting_for_room.empty() &&
+         (!fabric_.congested() || (state_->waited_for & ~fabric_.workers_behind()) != 0);
 }
 
 void Scheduler::add_timer(const Activator& target, Clock::time_point time) {
@@ -273,7 +280,8 @@ bool Scheduler::step() {
   if (!state.timers.empty()) {
     fire_timers();
   }
-  if (!state.waiting_for_room.empty() && !fabric_.congested()) {
+  if (has_room_again()) {
+    state.waited_for = 0;
     for (const Activator& target : state.waiting_for_room) {
       target.activate();
     }
@@ -290,7 +298,7 @@ bool Scheduler::step() {
   if (vitals.asked.load(std::memory_order_relaxed) != 0) [[unlikely]] {
     on_cue_(Cue::asked);
   }
-  return any_active || received != 0;
+  return any_active || received != 0 || holding_back_ != 0;
 }
 
 void Scheduler::trim_now_and_then() {
@@ -333,8 +341,7 @@ Scheduler::Outcome Scheduler::drive(FunctionRef<bool()> done, Clock::time_point 
     if (slept && !worked) {
       trim_now_and_then();  // Only a wait that ended with no news is worth a look at the clock.
     }
-    const bool can_publish = !state_->waiting_for_room.empty() && !fabric_.congested();
-    slept = !active() && !can_publish && state_->new_listeners.empty();
+    slept = !active() && !has_room_again() && state_->new_listeners.empty();
     if (slept && sleep(deadline) == Fabric::Wakeup::stalled) {
       return Outcome::stalled;
     }

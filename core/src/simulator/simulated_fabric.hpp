@@ -1,15 +1,22 @@
 // One simulated worker's fabric. It takes every freedom that the `Fabric` interface leaves: nothing
-// leaves before a flush, each link has its own delay, and sends and broadcasts overtake each other.
+// leaves before a flush, each link has its own delay, and sends, posts and broadcasts overtake
+// each other.
 #pragma once
 
-#include "simulator/world.hpp"
+#include "simulator/simulated_hosts.hpp"
 
 namespace millrace::detail {
 
 /// What a seed decides for the whole run.
 struct Weather {
+  /// Which fabric is played, however many workers there are.
+  enum class Kind : std::uint8_t { users_own, small_group, large_group };
+
   static Weather draw(Random& random);
 
+  Kind kind;
+  Tuning tuning;
+  std::size_t tally_log_lines;
   std::uint64_t delay_ns;
   std::uint64_t speed_classes;  // Each is twice as slow as the one before.
   std::uint64_t pause_one_in;
@@ -18,14 +25,14 @@ struct Weather {
   bool flushes_early;        // As rings do that are polled.
 };
 
-class SimulatedFabric final : public Fabric {
+class SimulatedFabric final : public Fabric, private Shortcuts, private Tally::Host {
  public:
-  SimulatedFabric(World& world, std::size_t index, const Weather& weather,
+  SimulatedFabric(World& world, std::size_t index, const Weather& weather, SimulatedHosts* hosts,
                   std::span<std::byte> memory);
 
   void flush() override;
   void wake() override { world_.ring(index()); }
-  [[nodiscard]] bool congested() const override { return !log_backlog_.empty(); }
+  [[nodiscard]] bool congested() const override { return behind_ != 0; }
   [[nodiscard]] bool one_process() const override { return !world_.simulation().as_processes; }
   [[nodiscard]] Site site(std::size_t worker) const override;
   [[nodiscard]] unsigned distance(std::size_t worker) const override;
@@ -39,7 +46,7 @@ class SimulatedFabric final : public Fabric {
 
  private:
   /// Returns keep their order with sends, so that credit does not get far ahead of its buffers.
-  enum class Lane : std::uint8_t { sends, log, returns };
+  enum class Lane : std::uint8_t { sends, log, posts, returns };
 
   struct Packet {
     Lane lane;
@@ -60,14 +67,31 @@ class SimulatedFabric final : public Fabric {
     Clock::time_point last_arrival;
   };
 
+  /// This worker's broadcasts to another.
+  struct Log {
+    Fifo<HeldMessage> backlog;
+    std::size_t unread = 0;
+  };
+
   void transmit(std::size_t to, const Header& header, std::span<const std::byte> note,
                 Buffer body) override;
   void transmit_to_all(const Header& header, std::span<const std::byte> body) override;
   std::size_t poll(ReceiveAction action) override;
   Wakeup sleep(const Wait& terms) override;
 
-  [[nodiscard]] bool log_has_room() const;
-  void drain_log();
+  [[nodiscard]] std::uint64_t behind() const override;
+  void broadcast_to(std::size_t worker, const Header& header,
+                    std::span<const std::byte> body) override;
+  bool post(std::span<const Share> shares, const Header& header, std::span<const std::byte> note,
+            const Buffer& body) override;
+  void await_lock(std::uint32_t& word, std::uint32_t value) override;
+  void wake_all() override { host_->wake_all(now()); }
+  void take_turns() override { world_.spend(draw_cost()); }
+
+  void throw_if_failed() const;
+  void drain_log(std::size_t to);
+  void drain_logs();
+  Buffer lend(std::size_t to, Buffer body);
   void launch_packets();
   void deliver(Packet packet, ReceiveAction action);
   Buffer borrow(std::size_t lender, Buffer body);
@@ -77,12 +101,14 @@ class SimulatedFabric final : public Fabric {
   Weather weather_;
   std::uint64_t cost_ns_;
   std::uint64_t empty_polls_ = 0;
-  std::vector<Link> links_;  // For each receiver: the log's, and the other lanes'.
+  std::vector<Link> links_;  // For each receiver: one for each lane but the last.
   std::vector<Packet> unflushed_;
   std::vector<Packet> inbound_;  // A heap.
   std::uint64_t inbound_count_ = 0;
-  Fifo<HeldMessage> log_backlog_;
-  std::size_t log_unread_ = 0;  // Summed over the readers.
+  std::vector<Log> logs_;
+  std::uint64_t behind_ = 0;
+  SimulatedHost* host_ = nullptr;
+  std::optional<Tally> tally_;
 };
 
 }  // namespace millrace::detail

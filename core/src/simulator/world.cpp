@@ -17,9 +17,13 @@ constexpr auto kThreadPatience = std::chrono::seconds(60);
 World::World(const Simulation& simulation)
     : simulation_(simulation), random_(Random::mix(simulation.seed)), actors_(simulation.workers) {
   const Weather weather = Weather::draw(random_);
+  if (weather.kind == Weather::Kind::large_group && actors_.size() > 1) {
+    hosts_ = std::make_unique<SimulatedHosts>(*this, weather.delay_ns);
+  }
   for (std::size_t worker = 0; worker < actors_.size(); ++worker) {
     Actor& actor = actors_[worker];
-    actor.fabric = std::make_unique<SimulatedFabric>(*this, worker, weather, actor.memory.heap());
+    actor.fabric = std::make_unique<SimulatedFabric>(*this, worker, weather, hosts_.get(),
+                                                     actor.memory.heap());
     actor.goes_on = now_ + actor.fabric->draw_cost();
   }
 }

@@ -17,6 +17,7 @@
 namespace millrace::detail {
 
 class SimulatedFabric;
+struct SimulatedHosts;
 
 class World {
  public:
@@ -74,6 +75,7 @@ class World {
   Simulation simulation_;
   Random random_;
   Clock::time_point now_ = Clock::time_point(std::chrono::hours(1));
+  std::unique_ptr<SimulatedHosts> hosts_;
   std::deque<Actor> actors_;
   Fiber caller_;
   std::size_t running_ = 0;

@@ -2,12 +2,13 @@
 //
 // No wake-up is lost: the sleeper stores its state, fences, and looks for news; a sender stores its
 // news, fences, and looks at the state. Whichever fence comes second sees the other side's store.
+//
+// Workers sit in clusters, and sleepers are counted by cluster, so no word is written by all. News
+// for a whole cluster wakes one of its sleepers, which passes it on to the others.
 #pragma once
 
-#include "fabric/machine.hpp"
+#include <millrace/fabric/machine.hpp>
 
-#include <array>
-#include <bit>
 #include <span>
 
 namespace millrace::detail {
@@ -24,52 +25,68 @@ struct Doorbell {
   alignas(kApartBytes) std::uint32_t state;
   std::uint32_t wants_room;  // It sleeps with frames that did not fit a ring.
   alignas(kApartBytes) std::uint32_t rung_from_outside;
-  alignas(kApartBytes) std::array<std::uint64_t, kMaxWorkers / 64> senders_with_news;
 };
-static_assert(sizeof(Doorbell) == 3 * kApartBytes);
+static_assert(sizeof(Doorbell) == 2 * kApartBytes);
+
+/// What a cluster's sleepers share.
+struct alignas(kApartBytes) Dormitory {
+  /// Those asleep for good, below a number that every change raises. A sleeper adds itself last,
+  /// and its waker, who is awake, takes it off: so all counts are full at once only in a true
+  /// stall.
+  std::uint64_t asleep_for_good;
+  std::uint32_t all_wanted;  // The next to wake is to wake the others.
+};
+static_assert(sizeof(Dormitory) == kApartBytes);
+
+/// Where a worker sleeps.
+struct Bed {
+  Doorbell* bell;
+  Dormitory* dormitory;
+  std::size_t process = 0;
+};
 
 template <class M = Machine>
 class Bells {
  public:
-  /// `asleep_for_good` counts the group's sleepers in that state. The sleeper adds itself last, and
-  /// its waker, who is awake, takes it off: so it equals the group's size only in a true stall.
-  explicit Bells(std::int32_t& asleep_for_good) : asleep_for_good_(&asleep_for_good) {}
-
-  /// Call it between writing news and `mark` or `ring`. One serves any number of them.
+  /// Call it between writing news and ringing. One serves any number of rings.
   static void news_written() { M::fence(std::memory_order_seq_cst); }  // SYNC sleep
 
-  /// Notes that `sender` has news, for groups too large to poll every ring.
-  static void mark(Doorbell& bell, std::size_t sender) {
-    std::uint64_t& word = bell.senders_with_news[sender / 64];
-    const std::uint64_t bit = std::uint64_t{1} << (sender % 64);
-    if ((M::load(word, std::memory_order_relaxed) & bit) == 0) {
-      M::fetch_or(word, bit, std::memory_order_relaxed);
-      news_written();
-    }
-  }
-
-  /// Takes the marks of 64 senders. Their news is visible afterwards.
-  static std::uint64_t take_marks(std::uint64_t& word) {
-    if (M::load(word, std::memory_order_relaxed) == 0) {
-      return 0;
-    }
-    const std::uint64_t marks = M::exchange(word, 0, std::memory_order_relaxed);
-    M::fence(std::memory_order_seq_cst);  // SYNC sleep: with a sender that saw its mark still set
-    return marks;
-  }
-
-  /// Wakes the bell's worker if it sleeps.
-  void ring(Doorbell& bell) const {
+  /// Wakes the worker if it sleeps. Returns whether it did.
+  static bool ring(const Bed& bed) {
+    Doorbell& bell = *bed.bell;
     if (M::load(bell.state, std::memory_order_relaxed) == Doorbell::kAwake) [[likely]] {
-      return;
+      return false;
     }
     const std::uint32_t before =
         M::exchange(bell.state, Doorbell::kAwake, std::memory_order_seq_cst);
     if ((before & Doorbell::kAsleepForGood) != 0) {
-      M::fetch_add(*asleep_for_good_, -1, std::memory_order_seq_cst);
+      M::fetch_add(bed.dormitory->asleep_for_good, kOneLess, std::memory_order_seq_cst);
     }
     if (before != Doorbell::kAwake) {
       M::wake(bell.state);
+    }
+    return (before & ~Doorbell::kPoked) != Doorbell::kAwake;
+  }
+
+  /// Has all sleepers of a cluster woken, by waking one of each process: another's may be stopped.
+  static void ring_cluster(std::span<const Bed> beds) {
+    const Bed* woken = nullptr;
+    for (const Bed& bed : beds) {
+      if ((woken == nullptr || bed.process != woken->process) &&
+          M::load(bed.bell->state, std::memory_order_relaxed) != Doorbell::kAwake) {
+        M::exchange(bed.dormitory->all_wanted, 1, std::memory_order_release);  // SYNC all-wanted
+        woken = ring(bed) ? &bed : woken;
+      }
+    }
+  }
+  /// After each sleep: does the rest of a `ring_cluster`.
+  static void pass_on(std::span<const Bed> beds) {
+    std::uint32_t& wanted = beds[0].dormitory->all_wanted;
+    if (M::load(wanted, std::memory_order_relaxed) != 0 &&
+        M::exchange(wanted, 0, std::memory_order_acquire) != 0) {  // SYNC all-wanted
+      for (const Bed& bed : beds) {
+        ring(bed);
+      }
     }
   }
 
@@ -94,58 +111,89 @@ class Bells {
     }
   }
 
-  /// Wakes a writer that sleeps for want of room, after a reader has made some.
-  void ring_for_room(Doorbell& bell) const {
+  /// Wakes the writers that sleep for want of room, after a reader has made some.
+  static void ring_for_room(std::span<const Bed> writers) {
     news_written();
-    if (M::load(bell.wants_room, std::memory_order_relaxed) != 0) {
-      ring(bell);
+    for (const Bed& bed : writers) {
+      if (M::load(bed.bell->wants_room, std::memory_order_relaxed) != 0) {
+        ring(bed);
+      }
     }
   }
 
   /// Sleeps until rung or `deadline`, unless `has_news()`. If `for_good`, it calls `counted` with
-  /// the number of such sleepers, this one included, before it sleeps.
+  /// the number of such sleepers in its cluster, this one included, before it sleeps.
   template <class HasNews, class Counted>
-  void sleep(Doorbell& own, bool for_good, std::chrono::steady_clock::time_point deadline,
-             HasNews&& has_news, Counted&& counted) const {
+  static void sleep(const Bed& own, bool for_good, std::chrono::steady_clock::time_point deadline,
+                    HasNews&& has_news, Counted&& counted) {
     const std::uint32_t state = for_good ? Doorbell::kAsleepForGood : Doorbell::kAsleep;
-    M::store(own.state, state, std::memory_order_relaxed);
+    std::uint64_t& asleep = own.dormitory->asleep_for_good;
+    M::store(own.bell->state, state, std::memory_order_relaxed);
     M::fence(std::memory_order_seq_cst);  // SYNC sleep
     const bool sleeps = !has_news();
     if (sleeps) {
       if (for_good) {
-        counted(M::fetch_add(*asleep_for_good_, 1, std::memory_order_seq_cst) + 1);
+        counted(sleepers_in(M::fetch_add(asleep, kOneMore, std::memory_order_seq_cst) + 1));
       }
-      M::sleep(own.state, state, deadline);
+      M::sleep(own.bell->state, state, deadline);
     }
     const bool rung =
-        (M::exchange(own.state, Doorbell::kAwake, std::memory_order_seq_cst) & state) == 0;
+        (M::exchange(own.bell->state, Doorbell::kAwake, std::memory_order_seq_cst) & state) == 0;
     if (for_good && sleeps != rung) {
-      M::fetch_add(*asleep_for_good_, sleeps ? -1 : 1, std::memory_order_seq_cst);
+      M::fetch_add(asleep, sleeps ? kOneLess : kOneMore, std::memory_order_seq_cst);
     }
   }
 
-  /// For the sleeper that has counted the whole group: counts a stall and wakes everyone, unless
-  /// one of them is about to wake anyway.
-  template <class Workers, class BellOf>
-  void check_for_stall(Doorbell& own, Workers& workers, BellOf bell_of,
-                       std::uint32_t& stalls) const {
-    const std::uint32_t before = M::load(stalls, std::memory_order_seq_cst);
-    for (auto& worker : workers) {
-      if (M::load(bell_of(worker).state, std::memory_order_seq_cst) != Doorbell::kAsleepForGood) {
-        return;
+  /// For the sleeper that has counted its whole cluster: counts a stall and wakes everyone, unless
+  /// someone is awake or about to wake. `clusters` has the beds of each.
+  template <class Clusters>
+  static void check_for_stall(const Bed& own, const Clusters& clusters, std::uint32_t& stalls) {
+    // Counts that are read one by one are no snapshot, but twice the same ones are.
+    const auto sum_if_full = [&](std::uint64_t& sum) {
+      for (const std::span<const Bed> beds : clusters) {
+        M::fence(std::memory_order_seq_cst);  // SYNC counted: with another cluster's last sleeper
+        const auto word = M::load(beds[0].dormitory->asleep_for_good, std::memory_order_seq_cst);
+        if (sleepers_in(word) < std::ssize(beds)) {
+          return false;
+        }
+        sum += word;
       }
+      return true;
+    };
+    std::uint64_t first = 0;
+    if (!sum_if_full(first)) {
+      return;
+    }
+    const std::uint32_t before = M::load(stalls, std::memory_order_seq_cst);
+    for (const std::span<const Bed> beds : clusters) {
+      for (const Bed& bed : beds) {
+        if (M::load(bed.bell->state, std::memory_order_seq_cst) != Doorbell::kAsleepForGood) {
+          return;
+        }
+      }
+    }
+    if (std::uint64_t second = 0; !sum_if_full(second) || second != first) {
+      return;  // Whoever has changed a count looks for itself.
     }
     // It wakes itself first, or one who falls asleep again meanwhile would find a second stall.
     ring(own);
     M::store(stalls, before + 1, std::memory_order_seq_cst);  // Two may have found the same one.
     news_written();
-    for (auto& worker : workers) {
-      ring(bell_of(worker));
+    for (const std::span<const Bed> beds : clusters) {
+      for (const Bed& bed : beds) {
+        ring(bed);
+      }
     }
   }
 
  private:
-  std::int32_t* asleep_for_good_;
+  static constexpr std::uint64_t kOneMore = (std::uint64_t{1} << M::kHalfWordBits) + 1;
+  static constexpr std::uint64_t kOneLess = kOneMore - 2;
+
+  static std::int32_t sleepers_in(std::uint64_t word) {
+    constexpr int kOtherBits = 64 - M::kHalfWordBits;
+    return static_cast<std::int32_t>(static_cast<std::int64_t>(word << kOtherBits) >> kOtherBits);
+  }
 };
 
 }  // namespace millrace::detail

@@ -2,20 +2,20 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <boost/interprocess/anonymous_shared_memory.hpp>
-#include <boost/interprocess/mapped_region.hpp>
+#include <sys/resource.h>
 #include <cstring>
 
 namespace millrace::detail {
 namespace {
 
-constexpr std::size_t kLogSlots = 1024;
+// Address space for the tally's root, which takes about 100 bytes for each open time of a port.
+constexpr std::size_t kTallyBytes = std::size_t{16} << 30;
 constexpr std::size_t kLargestPageBytes = std::size_t{64} << 10;
 constexpr std::size_t kMessageBytes = 8192;
 
-// There is a ring for each ordered pair, so they shrink as the group grows.
-std::size_t ring_slots_for(std::size_t workers) {
-  return workers <= 8 ? 1024 : workers <= 32 ? 256 : 64;
+// A worker has a ring for each cluster, so they shrink as the group grows.
+std::size_t ring_slots_for(std::size_t clusters, bool small) {
+  return small || clusters <= 4 ? 1024 : clusters <= 12 ? 256 : 128;
 }
 
 constexpr std::size_t round_to_pages(std::size_t bytes) {
@@ -40,27 +40,20 @@ struct Group::Report {
 // Threads get private memory, which faults in faster and can have huge pages.
 class Group::Mapping {
  public:
-  Mapping(std::size_t bytes, bool shared) : private_(nullptr, Unmap{bytes}) {
-    if (shared) {
-      try {
-        shared_ = boost::interprocess::anonymous_shared_memory(bytes);
-      } catch (const boost::interprocess::interprocess_exception& error) {
-        detail::fail(fmt::format("{}: {}", refusal(bytes), error.what()));
+  Mapping(std::size_t bytes, bool shared) : pages_(nullptr, Unmap{bytes}) {
+    void* pages =
+        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+               (shared ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages != MAP_FAILED) {
+      pages_.reset(pages);
+      if (!shared) {
+        ::madvise(pages, bytes, MADV_NOHUGEPAGE);  // Unless they are asked for: most stays idle.
       }
-      return;
     }
-    void* pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == MAP_FAILED) {
-      fail_errno(refusal(bytes));
-    }
-    private_.reset(pages);
-    ::madvise(pages, bytes, MADV_NOHUGEPAGE);  // Unless they are asked for: most of it stays idle.
   }
 
-  [[nodiscard]] std::byte* data() const {
-    return static_cast<std::byte*>(private_ ? private_.get() : shared_.get_address());
-  }
+  /// Null if the system has refused it.
+  [[nodiscard]] std::byte* data() const { return static_cast<std::byte*>(pages_.get()); }
 
  private:
   struct Unmap {
@@ -68,59 +61,124 @@ class Group::Mapping {
     void operator()(void* pages) const { ::munmap(pages, bytes); }
   };
 
-  static std::string refusal(std::size_t bytes) {
-    return fmt::format("cannot map the {} bytes that a worker needs (lower --memory)", bytes);
-  }
-
-  boost::interprocess::mapped_region shared_;
-  std::unique_ptr<void, Unmap> private_;
+  std::unique_ptr<void, Unmap> pages_;
 };
 
 Group::Group(Options options)
-    : options_(std::move(options)), ring_slots_(ring_slots_for(options_.process_of.size())) {
-  const std::size_t workers = options_.process_of.size();
-  mappings_.reserve(workers + 1);
+    : options_(std::move(options)),
+      clusters_(options_.process_of.size(), options_.seats),
+      ring_slots_(
+          ring_slots_for(clusters_.size(), options_.process_of.size() <= kMostInSmallGroup)),
+      parts_(options_.process_of.size()),
+      cluster_parts_(clusters_.size()),
+      beds_(clusters_.size()),
+      tally_clusters_(clusters_.size()) {
+  const std::size_t workers = size();
+  const std::size_t clusters = clusters_.size();
+  mappings_.reserve(workers + 2);
   const auto map = [&](std::size_t bytes) {
-    return mappings_.emplace_back(bytes, !one_process()).data();
+    std::byte* data = mappings_.emplace_back(bytes, !one_process()).data();
+    if (data == nullptr) {
+      fail_errno(
+          fmt::format("cannot map the {} bytes that a worker needs (lower --memory)", bytes));
+    }
+    return data;
   };
   std::byte* next = map(sizeof(Shared) + workers * sizeof(Report));
   shared_ = carve<Shared>(next, 1).data();
   reports_ = carve<Report>(next, workers).data();
 
-  const std::size_t control_bytes =
-      round_to_pages(sizeof(Doorbell) + 2 * workers * sizeof(ReadPosition));
-  const std::size_t ring_bytes = round_to_pages((kLogSlots + workers * ring_slots_) * sizeof(Slot));
-  const std::size_t pool_bytes = round_to_pages(options_.pool_bytes);
-  for (std::size_t worker = 0; worker < workers; ++worker) {
-    Part& part = parts_.emplace_back();
-    const std::size_t bytes = control_bytes + ring_bytes + pool_bytes;
+  const std::size_t rings = small() ? 2 * workers : clusters;
+  const std::size_t post_rings = small() ? 0 : clusters;
+  const std::size_t tails = small() ? 0 : workers + clusters;
+  const std::size_t control_bytes = round_to_pages(
+      sizeof(Doorbell) + rings * (sizeof(ReadPosition) + ring_slots_ * sizeof(Slot)) +
+      sizeof(Dormitory) + Tally::kClusterBytes + tails * sizeof(SharedTail) +
+      post_rings * (kMostInCluster * sizeof(ReadPosition) + kPostSlots * sizeof(Slot)));
+  const std::size_t bytes = control_bytes + round_to_pages(options_.pool_bytes);
+  // Unless they must start elsewhere than at zero, the pages stay untouched until they are bound.
+  const auto start = [this]<class T>(std::span<T> positions) {
+    if (options_.first_position != 0) {
+      std::ranges::fill(positions, T{options_.first_position});
+    }
+    return positions;
+  };
+  for (const std::size_t worker : clusters_.by_cluster) {
+    Part& part = parts_[worker];
     part.whole = {next = map(bytes), bytes};
-    part.bell = carve<Doorbell>(next, 1).data();
-    part.ring_positions = carve<ReadPosition>(next, workers);
-    part.log_positions = carve<ReadPosition>(next, workers - 1);
-    next = part.whole.data() + control_bytes;
-    part.log = carve<Slot>(next, kLogSlots);
-    part.rings = carve<Slot>(next, workers * ring_slots_);
-    part.pool = part.whole.last(pool_bytes);
-    if (options_.first_position != 0) {  // Otherwise the pages stay untouched until they are bound.
-      std::ranges::fill(part.ring_positions, ReadPosition{options_.first_position});
-      std::ranges::fill(part.log_positions, ReadPosition{options_.first_position});
+    part.pool = part.whole.subspan(control_bytes);
+    Doorbell* bell = carve<Doorbell>(next, 1).data();
+    part.ring_positions = start(carve<ReadPosition>(next, rings));
+    part.rings = carve<Slot>(next, rings * ring_slots_);
+    const std::size_t cluster = clusters_.cluster_of[worker];
+    std::vector<Bed>& beds = beds_[cluster];
+    beds.push_back({bell, beds.empty() ? carve<Dormitory>(next, 1).data() : beds[0].dormitory,
+                    options_.process_of[worker]});
+    if (beds.size() == 1) {
+      tally_clusters_[cluster] = carve<std::byte>(next, Tally::kClusterBytes).data();
+      cluster_parts_[cluster] = {start(carve<SharedTail>(next, tails)),
+                                 start(carve<ReadPosition>(next, post_rings * kMostInCluster)),
+                                 carve<Slot>(next, post_rings * kPostSlots)};
     }
   }
+  if (!small() || options_.joins_others) {
+    reserve_tally();
+  }
+}
+
+void Group::reserve_tally() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_AS, &limit);
+  for (std::size_t bytes = std::min<std::size_t>(kTallyBytes, std::bit_floor(limit.rlim_cur / 16));
+       bytes >= Tally::kLeastRootBytes; bytes /= 2) {
+    if (Mapping mapping(bytes, !one_process()); mapping.data() != nullptr) {
+      tally_ = {{mapping.data(), bytes}, tally_clusters_, size()};
+      mappings_.push_back(std::move(mapping));
+      return;
+    }
+  }
+  detail::fail("cannot map the memory that the group tracks its progress in (lower --memory)");
+}
+
+RingReader<> Group::reader(std::size_t worker, std::size_t ring) const {
+  const Part& part = parts_[worker];
+  return {part.rings.subspan(ring * ring_slots_, ring_slots_), part.ring_positions[ring],
+          options_.first_position};
+}
+
+RingWriter<> Group::writer(std::size_t from, std::size_t to, bool broadcasts) const {
+  const std::size_t ring = small() ? 2 * from + (broadcasts ? 1 : 0) : clusters_.cluster_of[from];
+  const Part& part = parts_[to];
+  return {part.rings.subspan(ring * ring_slots_, ring_slots_), part.ring_positions.subspan(ring, 1),
+          options_.first_position, small() ? nullptr : &cluster_parts_[ring].tails[to]};
+}
+
+RingReader<> Group::post_reader(std::size_t from_cluster, std::size_t worker) const {
+  const ClusterPart& part = cluster_parts_[clusters_.cluster_of[worker]];
+  return {part.posts.subspan(from_cluster * kPostSlots, kPostSlots),
+          part.post_positions[from_cluster * kMostInCluster + clusters_.place_of[worker]],
+          options_.first_position};
+}
+
+RingWriter<> Group::post_writer(std::size_t from_cluster, std::size_t to_cluster) const {
+  const ClusterPart& part = cluster_parts_[to_cluster];
+  return {part.posts.subspan(from_cluster * kPostSlots, kPostSlots),
+          part.post_positions.subspan(from_cluster * kMostInCluster, beds_[to_cluster].size()),
+          options_.first_position, &cluster_parts_[from_cluster].tails[size() + to_cluster]};
 }
 
 Group::~Group() = default;
 
 void Group::ring_all() const {
   Bells<>::news_written();
-  for (const Part& part : parts_) {
-    bells().ring(*part.bell);
+  for (std::size_t worker = 0; worker < size(); ++worker) {
+    Bells<>::ring(bed(worker));
   }
 }
 
 void Group::nudge(std::size_t first, std::size_t count) const {
-  for (const Part& part : std::span(parts_).subspan(first, count)) {
-    Bells<>::ring_from_outside(*part.bell);
+  for (std::size_t worker = first; worker < first + count; ++worker) {
+    Bells<>::ring_from_outside(*bed(worker).bell);
   }
 }
 
@@ -151,6 +209,9 @@ void Group::fail(std::size_t worker, std::string_view message, bool consequence)
                    std::memory_order_release);  // SYNC failure-written
   }
   ring_all();
+  for (std::size_t other = 0; other < size(); ++other) {
+    Machine::wake(bed(other).bell->state);  // A process may have died in the middle of ringing it.
+  }
 }
 
 std::optional<Group::Failure> Group::failure() const {
@@ -169,8 +230,7 @@ std::optional<Group::Failure> Group::failure() const {
 }
 
 void Group::check_for_stall(std::size_t worker) const {
-  const auto bell_of = [](const Part& part) -> Doorbell& { return *part.bell; };
-  bells().check_for_stall(*parts_[worker].bell, parts_, bell_of, shared_->stalls);
+  Bells<>::check_for_stall(bed(worker), beds_, shared_->stalls);
 }
 
 void Group::note_returned() const {

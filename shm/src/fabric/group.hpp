@@ -2,11 +2,17 @@
 //
 // It is anonymous and made before any fork, so it has no name to leak, lies at the same addresses
 // in every process, and costs only the pages that are touched. Any thread may use a group.
+//
+// A small group has two rings for each ordered pair of workers: one for sends, and one for
+// broadcasts. That would not do for a large one, where a worker has one ring for each cluster,
+// which that cluster's workers share, and each cluster has one more for each cluster's posts.
 #pragma once
 
 #include <millrace/containers/pool.hpp>
 #include <millrace/fabric/fabric.hpp>
+#include <millrace/fabric/tally.hpp>
 
+#include "fabric/clusters.hpp"
 #include "fabric/doorbell.hpp"
 #include "fabric/ring.hpp"
 
@@ -16,19 +22,21 @@
 
 namespace millrace::detail {
 
-/// One worker's part, which is bound to its node.
+/// One worker's part, which is bound to its node. That of a cluster's first worker also holds what
+/// the cluster shares.
 struct Part {
   std::span<std::byte> whole;
-  Doorbell* bell;
-  std::span<ReadPosition> ring_positions;  // This worker's, in each sender's ring.
-  std::span<ReadPosition> log_positions;   // Each other worker's, in this worker's log.
-  std::span<Slot> log;                     // Its broadcasts.
-  std::span<Slot> rings;                   // Inbound: one for each sender.
+  std::span<ReadPosition> ring_positions;  // This worker's, in each inbound ring.
+  std::span<Slot> rings;
   std::span<std::byte> pool;
 };
 
 class Group {
  public:
+  /// Up to this many workers are a small group.
+  static constexpr std::size_t kMostInSmallGroup = 8;
+  static constexpr std::size_t kPostSlots = 128;
+
   struct Options {
     std::vector<std::size_t> process_of;  // For each worker.
     std::size_t pool_bytes = 0;
@@ -36,6 +44,9 @@ class Group {
     Clock::duration spin{};
     bool oversubscribed = false;
     std::uint64_t first_position = 0;  // Of every ring.
+    std::vector<Seat> seats;           // None, or one for each worker.
+    std::size_t workers_per_cpu = 1;
+    bool joins_others = false;  // It is part of a larger group, and so needs a tally however small.
   };
 
   struct Failure {
@@ -50,10 +61,23 @@ class Group {
   [[nodiscard]] std::size_t size() const { return parts_.size(); }
   [[nodiscard]] bool one_process() const { return options_.process_of.back() == 0; }
   [[nodiscard]] const Part& part(std::size_t worker) const { return parts_[worker]; }
-  [[nodiscard]] std::span<Slot> ring(std::size_t from, std::size_t to) const {
-    return parts_[to].rings.subspan(from * ring_slots_, ring_slots_);
+  [[nodiscard]] bool small() const { return size() <= kMostInSmallGroup; }
+  [[nodiscard]] const Clusters& clusters() const { return clusters_; }
+  /// Empty unless it has a tally.
+  [[nodiscard]] const Tally::Memory& tally() const { return tally_; }
+
+  /// A worker's inbound rings: in a small group, each sender's sends and then its broadcasts, and
+  /// in a large one each cluster's.
+  [[nodiscard]] RingReader<> reader(std::size_t worker, std::size_t ring) const;
+  [[nodiscard]] RingWriter<> writer(std::size_t from, std::size_t to, bool broadcasts) const;
+  /// The ring that carries the posts of one cluster to another.
+  [[nodiscard]] RingReader<> post_reader(std::size_t from_cluster, std::size_t worker) const;
+  [[nodiscard]] RingWriter<> post_writer(std::size_t from_cluster, std::size_t to_cluster) const;
+
+  [[nodiscard]] const Bed& bed(std::size_t worker) const {
+    return beds_[clusters_.cluster_of[worker]][clusters_.place_of[worker]];
   }
-  [[nodiscard]] Bells<> bells() const { return Bells<>(shared_->asleep_for_good); }
+  [[nodiscard]] std::span<const Bed> beds(std::size_t cluster) const { return beds_[cluster]; }
   void ring_all() const;
   /// Makes `count` workers step once more. A stall is neither missed nor made up by it.
   void nudge(std::size_t first, std::size_t count) const;
@@ -71,7 +95,7 @@ class Group {
   /// The first cause so far.
   [[nodiscard]] std::optional<Failure> failure() const;
 
-  /// Called by the sleeper that may be the last: wakes everyone if the group has stalled.
+  /// Called by the last sleeper of a cluster: wakes everyone if the group has stalled.
   void check_for_stall(std::size_t worker) const;
   [[nodiscard]] std::uint32_t stalls() const {
     return Machine::load(shared_->stalls, std::memory_order_seq_cst);
@@ -90,17 +114,28 @@ class Group {
     std::uint32_t stalls;
     std::uint32_t returned;
     std::uint32_t finished;
-    alignas(kApartBytes) std::int32_t asleep_for_good;
+  };
+  struct ClusterPart {
+    std::span<SharedTail> tails;  // Of the rings that it writes: to each worker, then each cluster.
+    std::span<ReadPosition> post_positions;  // By sending cluster, and then by reader.
+    std::span<Slot> posts;                   // By sending cluster.
   };
   struct Report;
   class Mapping;
 
+  void reserve_tally();
+
   Options options_;
+  Clusters clusters_;
   std::size_t ring_slots_;
   std::vector<Mapping> mappings_;
   Shared* shared_ = nullptr;
   Report* reports_ = nullptr;
   std::vector<Part> parts_;
+  std::vector<ClusterPart> cluster_parts_;
+  std::vector<std::vector<Bed>> beds_;  // By cluster.
+  std::vector<std::byte*> tally_clusters_;
+  Tally::Memory tally_{};
 };
 
 }  // namespace millrace::detail

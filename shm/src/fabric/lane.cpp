@@ -27,8 +27,7 @@ bool Outlet::write(FrameKind kind, const Header& header, std::span<const std::by
       to = append(to, std::as_bytes(std::span(&total, 1)));
     }
     append(to, body.subspan(sent, bytes));
-    ring_.publish(prefix + bytes, static_cast<std::uint8_t>(in_pieces ? FrameKind::piece : kind),
-                  static_cast<std::uint8_t>(note.size() / 8));
+    publish(prefix + bytes, in_pieces ? FrameKind::piece : kind, note.size());
     sent += bytes;
   } while (sent < body.size());
   return true;
@@ -44,13 +43,14 @@ bool Outlet::drain() {
       return moved;
     }
     append(to, tokens);
-    ring_.publish(tokens.size(), static_cast<std::uint8_t>(FrameKind::returns), 0);
+    publish(tokens.size(), FrameKind::returns, 0);
     returns_.resize(returns_.size() - count);
     moved = true;
   }
   for (; !backlog_.empty(); backlog_.pop(), moved = true) {
     auto& [kind, message, sent] = backlog_.front();
     const std::size_t before = sent;
+    ring_.prefetch(kSlotsAheadInBurst);
     if (!write(kind, message.header, message.note.bytes(), message.body.bytes(), sent)) {
       return moved || sent != before;
     }
@@ -58,10 +58,10 @@ bool Outlet::drain() {
   return moved;
 }
 
-Buffer Inlet::assemble(std::span<const std::byte> piece, Pool& pool) {
+Buffer assemble(Buffer& partial, std::span<const std::byte> piece, Pool& pool) {
   const auto total = load<std::uint64_t>(piece.data());
   if (!partial) {
-    partial = pool.acquire(total);
+    partial = pool.acquire_fitting(total);
   }
   const auto bytes = piece.subspan(sizeof(total));
   std::ranges::copy(bytes, partial.data() + partial.size());

@@ -21,6 +21,12 @@ enum class FrameKind : std::uint8_t {
   returns,  // Tokens of loans that are over.
 };
 
+/// The upper bits of a frame's kind say which of the ring's writers it is from.
+inline constexpr unsigned kFrameKindBits = 3;
+inline FrameKind kind_of(const Slot& frame) {
+  return static_cast<FrameKind>(frame.kind & ((1U << kFrameKindBits) - 1));
+}
+
 struct LoanSlip {
   std::uint64_t token;
   std::uint64_t address;
@@ -53,7 +59,7 @@ struct Parcel {
 class Outlet {
  public:
   Outlet() = default;
-  explicit Outlet(RingWriter<> ring) : ring_(ring) {}
+  explicit Outlet(RingWriter<> ring, std::uint8_t writer = 0) : ring_(ring), writer_(writer) {}
 
   /// Sends a copy of `body`. If it has to wait, `owner` keeps it, or else a copy from `pool`.
   [[gnu::always_inline]] void send(FrameKind kind, const Header& header,
@@ -63,8 +69,7 @@ class Outlet {
     const bool in_one = backlog_.empty() && bytes <= ring_.max_content_bytes();
     if (std::byte* to = in_one ? ring_.claim(bytes) : nullptr) [[likely]] {
       append(start_frame(to, header, note), body);
-      ring_.publish(bytes, static_cast<std::uint8_t>(kind),
-                    static_cast<std::uint8_t>(note.size() / 8));
+      publish(bytes, kind, note.size());
     } else {
       send_slowly(kind, header, note, body, std::move(owner), pool);
     }
@@ -96,6 +101,11 @@ class Outlet {
     return append(to + kRouteBytes, note);
   }
 
+  void publish(std::size_t bytes, FrameKind kind, std::size_t note_bytes) {
+    ring_.publish(bytes,
+                  static_cast<std::uint8_t>(writer_ << kFrameKindBits | static_cast<int>(kind)),
+                  static_cast<std::uint8_t>(note_bytes / 8));
+  }
   void send_slowly(FrameKind kind, const Header& header, std::span<const std::byte> note,
                    std::span<const std::byte> body, Buffer owner, Pool& pool);
   bool write(FrameKind kind, const Header& header, std::span<const std::byte> note,
@@ -104,15 +114,10 @@ class Outlet {
   RingWriter<> ring_;
   Fifo<Waiting> backlog_;
   Vec<std::uint64_t> returns_;
+  std::uint8_t writer_ = 0;
 };
 
-/// The reading end.
-struct Inlet {
-  /// Adds a piece, and returns the body once it is whole.
-  Buffer assemble(std::span<const std::byte> piece, Pool& pool);
-
-  RingReader<> ring;
-  Buffer partial;
-};
+/// Adds a piece to what has come of its body, and returns that once it is whole.
+Buffer assemble(Buffer& partial, std::span<const std::byte> piece, Pool& pool);
 
 }  // namespace millrace::detail

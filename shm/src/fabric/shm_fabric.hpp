@@ -8,14 +8,13 @@
 
 namespace millrace::detail {
 
-class ShmFabric final : public Fabric {
+class ShmFabric final : public Fabric, private Shortcuts, private Tally::Host {
  public:
   /// What this worker has put into rings and taken from them.
   struct Traffic {
     std::uint64_t messages_written = 0;
     std::uint64_t bytes_written = 0;
     std::uint64_t frames_read = 0;
-    std::uint64_t rings_polled = 0;
     std::uint64_t sleeps = 0;
   };
 
@@ -26,7 +25,7 @@ class ShmFabric final : public Fabric {
 
   void flush() override;
   void wake() override;
-  [[nodiscard]] bool congested() const override { return log_.backlogged(); }
+  [[nodiscard]] bool congested() const override { return behind_ != 0; }
   [[nodiscard]] bool one_process() const override { return group_.one_process(); }
   [[nodiscard]] Site site(std::size_t worker) const override;
   [[nodiscard]] unsigned distance(std::size_t worker) const override;
@@ -35,22 +34,31 @@ class ShmFabric final : public Fabric {
   void finish();
 
   [[nodiscard]] const Traffic& traffic() const { return traffic_; }
-  [[nodiscard]] std::uint64_t frames_read_from(std::size_t worker) const {
-    return peers_[worker].frames_read;
-  }
 
  private:
-  // Up to this many workers poll each other's rings, which saves a cache miss for each message.
-  static constexpr std::size_t kPolledWorkers = 4;
+  struct Post;
 
+  // Where many workers share a CPU and messages come in bulk, a sleeper would be woken for each.
+  // One that yields, however long that takes, finds those of all others at its next turn.
+  static constexpr std::uint32_t kYieldsInBulk = 16;
+
+  /// What it has for another worker, and the pieces that it has of a body from there.
   struct Peer {
-    Inlet inbound;
-    Inlet log;
     Outlet outbound;
-    Doorbell* bell = nullptr;
-    std::uint64_t frames_read = 0;
+    Buffer partial;
     bool same_process = false;
     bool touched = false;  // It is in `touched_`.
+  };
+  /// The same for broadcasts, in a small group.
+  struct Listener {
+    Outlet outbound;
+    Buffer partial;
+  };
+  struct Inlet {
+    RingReader<> ring;
+    std::span<const std::uint16_t> writers;
+    std::span<const Bed> beds;  // Theirs.
+    bool broadcasts;
   };
 
   /// Keeps a lent buffer alive. Its address is the token that comes back.
@@ -58,6 +66,7 @@ class ShmFabric final : public Fabric {
     Loan* previous;
     Loan* next;
     Buffer buffer;
+    Buffer post;
   };
 
   void transmit(std::size_t to, const Header& header, std::span<const std::byte> note,
@@ -66,34 +75,48 @@ class ShmFabric final : public Fabric {
   std::size_t poll(ReceiveAction action) override;
   Wakeup sleep(const Wait& terms) override;
 
+  [[nodiscard]] std::uint64_t behind() const override { return behind_; }
+  void broadcast_to(std::size_t worker, const Header& header,
+                    std::span<const std::byte> body) override;
+  bool post(std::span<const Share> shares, const Header& header, std::span<const std::byte> note,
+            const Buffer& body) override;
+  void await_lock(std::uint32_t& word, std::uint32_t value) override;
+  void wake_all() override;
+
+  void wake_cluster(std::size_t cluster) const { Bells<>::ring_cluster(group_.beds(cluster)); }
+  std::size_t read_posts(RingReader<>& ring, ReceiveAction action);
+  [[nodiscard]] bool backlogged(std::size_t peer) const;
   void touch(std::size_t peer);
   bool drain_backlogs();
   void ring_bells();
-  LoanSlip lend(Buffer body);
+  LoanSlip lend(Buffer body, Buffer post = {});
   static void end_loan(Loan* loan);
   Buffer borrow(std::size_t lender, const LoanSlip& slip);
   static void give_back(Block* block) noexcept;
-  std::size_t poll_marked(ReceiveAction action);
-  std::size_t read_from(std::size_t source, ReceiveAction action);
-  std::size_t read(Inlet& inlet, std::size_t source, ReceiveAction action);
+  std::size_t poll_large(ReceiveAction action);
+  std::size_t read(Inlet& inlet, ReceiveAction action);
   /// Returns whether the frame completed a message.
-  bool handle(Slot& frame, Inlet& inlet, std::size_t source, ReceiveAction action);
-  bool handle_rare(Slot& frame, Inlet& inlet, std::size_t source, ReceiveAction action);
+  bool handle(Slot& frame, const Inlet& inlet, ReceiveAction action);
+  bool handle_rare(Slot& frame, const Inlet& inlet, std::size_t source, ReceiveAction action);
   [[nodiscard]] bool has_news() const;
+  bool yield(FunctionRef<bool()> found);
   bool spin(Clock::time_point deadline);
   [[noreturn]] void throw_failure() const;
 
   const Group& group_;
-  Bells<> bells_;
-  Doorbell& bell_;
-  bool polled_;
+  const Bed& bed_;
   std::vector<Peer> peers_;
-  Outlet log_;
+  std::vector<Listener> listeners_;
+  std::vector<Inlet> inlets_;
+  std::vector<RingReader<>> post_readers_;  // By cluster, in a large group.
+  std::vector<RingWriter<>> post_writers_;
+  std::optional<Tally> tally_;
   Vec<std::uint32_t> touched_;  // Peers that were written to, or have a backlog.
-  bool log_touched_ = false;
+  std::uint64_t behind_ = 0;
   bool unannounced_ = false;  // Something was written since the bells were last rung.
   bool finishing_ = false;
   std::uint32_t waits_without_yield_ = 0;
+  std::uint32_t bulk_yields_ = 0;
   Loan loans_{&loans_, &loans_, {}};
   std::vector<std::uint8_t> distances_;
   Traffic traffic_;

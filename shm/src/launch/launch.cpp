@@ -4,6 +4,7 @@
 #include "status/observatory.hpp"
 
 #include <fmt/core.h>
+#include <cmath>
 
 namespace millrace::detail {
 namespace {
@@ -13,17 +14,22 @@ constinit Launcher current_launcher = launch_on_this_host;
 // Past this, buffers come from private memory and cross processes in pieces.
 constexpr std::size_t kLargestPoolBytes = std::size_t{1} << 30;
 
-Group::Options group_options(const Config& config, const Plan& plan) {
+Group::Options group_options(const Config& config, const Topology& topology, const Plan& plan) {
   Group::Options options;
   for (const Seat& seat : plan.workers) {
     options.process_of.push_back(seat.process);
   }
-  // An exchange fills a buffer for each worker at once, whatever the budget.
+  // A channel or `route` fills a buffer for each worker at once, whatever the budget.
   const std::size_t filling_bytes = (2 * plan.workers.size() + 32) * kBufferBytes;
   options.pool_bytes = std::min(config.memory_bytes, kLargestPoolBytes) + filling_bytes;
   options.spare_cap_bytes = options.pool_bytes;
   options.spin = config.spin;
   options.oversubscribed = plan.oversubscribed;
+  options.seats = plan.workers;
+  const double cpus = std::min(static_cast<double>(topology.cpus().size()),
+                               topology.cpu_quota() > 0 ? topology.cpu_quota() : HUGE_VAL);
+  options.workers_per_cpu =
+      static_cast<std::size_t>(std::ceil(static_cast<double>(plan.workers.size()) / cpus));
   return options;
 }
 
@@ -60,7 +66,9 @@ void launch_on_this_host(const Config& config, Job& job) {
     }
   }
 
-  const Group group(group_options(config, plan));
+  Group::Options options = group_options(config, topology, plan);
+  options.joins_others = job.joins_others();
+  const Group group(std::move(options));
   Run run{config, topology, plan, group, job, observatory};
   for (const Seat& seat : plan.workers) {
     const auto part = group.part(seat.index).whole;

@@ -10,7 +10,7 @@
 
 #include <millrace/scheduling/vitals.hpp>
 
-#include "fabric/machine.hpp"
+#include <millrace/fabric/machine.hpp>
 
 #include <array>
 #include <climits>

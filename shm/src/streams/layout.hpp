@@ -6,7 +6,7 @@
 // Any program may have written anything here, so a value is copied and checked before it is used.
 #pragma once
 
-#include "fabric/machine.hpp"
+#include <millrace/fabric/machine.hpp>
 
 #include <millrace/progress/timestamp.hpp>
 

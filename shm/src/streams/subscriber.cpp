@@ -52,16 +52,18 @@ class Aftermath {
     std::uint64_t digest = 0;
     for (const Edge* edge : edges_) {
       const TimeDomain& domain = flow_.tracker().domain(edge->location());
-      const TimeCounts& counts = flow_.tracker().counts(edge->location());
       const std::span<const Word> frontier = edge->frontier().words();
       behind = behind || (&domain == &kDomain<Epoch> && !frontier.empty() && frontier[0] < halt_);
-      queued = queued || !counts.empty() || !edge->empty();
-      counts.for_each(domain, [&](const Word* at, std::int64_t count) {
-        digest = millrace::hash(std::tuple(digest, *at, count));
-        return true;
-      });
+      bool counted = false;
+      for (const Location location : {edge->approach(), edge->location()}) {
+        flow_.tracker().counts(location).for_each(domain, [&](const Word* at, std::int64_t count) {
+          digest = millrace::hash(std::tuple(digest, *at, count));
+          return counted = true;
+        });
+      }
+      queued = queued || counted || !edge->empty();
       digest += edge->records_pulled;
-      if (!counts.empty() && edge->consumer().waits_for_outside) {
+      if (counted && edge->consumer().waits_for_outside) {
         last_change_ = time;
       }
     }
@@ -179,6 +181,7 @@ class Subscriber final : public Logic {
     }
     if (!aftermath_) {
       aftermath_.emplace(owner_, *halt_);
+      owner_.dataflow.track_exactly();
     }
     // Twice, so that operators with no output have had a turn since their frontier moved.
     const bool settled = aftermath_->settled();

@@ -5,10 +5,24 @@
 
 #include "support/conformance.hpp"
 
+#include <mpi.h>
 #include <unistd.h>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <map>
+
+namespace {
+std::atomic<std::uint64_t> sends;
+}
+
+// MPI's profiling interface.
+// NOLINTNEXTLINE(readability-identifier-naming)
+int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag,
+              MPI_Comm communicator, MPI_Request* request) {
+  ++sends;
+  return PMPI_Isend(data, count, type, to, tag, communicator, request);
+}
 
 namespace {
 using namespace conformance;
@@ -99,6 +113,22 @@ void recover(const mr::Config& config) {
   }
 }
 
+// Each worker moves its input on in each epoch, and no record is sent.
+void count_sends(const mr::Config& config) {
+  constexpr U64 kEpochs = 200;
+  mr::execute(config, [&](mr::Worker& worker) {
+    mr::Input<U64> input;
+    mr::Probe<> probe;
+    auto flow =
+        worker.dataflow("epochs", [&](mr::Scope<>& scope) { scope.from(input).probe(probe); });
+    for (U64 epoch = 1; epoch <= kEpochs; ++epoch) {
+      input.advance_to(epoch);
+      worker.run_until(probe, epoch);
+    }
+  });
+  std::printf("%llu\n", static_cast<unsigned long long>((sends + kEpochs / 2) / kEpochs));
+}
+
 void leave_early(const mr::Config& config) {
   if (mr::mpi::rank() == 0) {
     show_seats(config);
@@ -115,6 +145,7 @@ int main(int argc, char** argv) try {
       {"seats", show_seats},
       {"one-core", show_seats_on_one_core},
       {"recover", recover},
+      {"sends", count_sends},
       {"leave", leave_early},
       {"stall", [](Config config) { exchange_until(config, [] {}); }},
       {"kill", [](Config config) { exchange_until(config, [] { std::raise(SIGKILL); }); }},

@@ -163,6 +163,8 @@ class Builder {
         return stream(node.first).gather(node.salt % scope_.peers());
       case Kind::broadcast:
         return transformed(stream(node.first).broadcast(), node);
+      case Kind::balance:
+        return stream(node.first).balance();
       case Kind::concat:
         return stream(node.first).concat(stream(node.second));
       case Kind::dawdle:
@@ -268,6 +270,8 @@ class Builder {
 void Copy::ran(bool throttled) {
   mr::Fabric& fabric = worker.fabric();
   met.out_of_credit |= throttled ? 1 : 0;
+  met.tallied |= fabric.shortcuts().tally != nullptr ? 1 : 0;
+  met.sorted |= fabric.peers() >= fabric.shortcuts().tuning.sorts_from ? 1 : 0;
   met.congested |= fabric.congested() ? 1 : 0;
   met.dry_pool |= fabric.pool().in_home(fabric.pool().acquire(1).data()) ? 0 : 1;
   const auto now = static_cast<U64>(fabric.now().time_since_epoch().count());

@@ -13,7 +13,7 @@ namespace simulator {
 
 namespace mr = millrace;
 
-/// Two of these are a batch that costs a whole buffer's credit, so a few use up the least budget.
+/// A few of these use up the least credit.
 struct Bulky {
   Item item;
   std::array<U64, 27> ballast;

@@ -54,7 +54,7 @@ class Generator {
     static constexpr std::array kPlain{
         Kind::transform, Kind::expand,    Kind::exchange, Kind::exchange, Kind::exchange,
         Kind::gather,    Kind::broadcast, Kind::concat,   Kind::dawdle,   Kind::hoard,
-        Kind::sum,       Kind::delay,     Kind::join};
+        Kind::sum,       Kind::delay,     Kind::join,     Kind::balance};
     budget_ -= budget_ > 0 ? 1 : 0;
     const std::size_t first = random_.one_in(4) ? any(streams) : streams.back();
     if (budget_ > 0 && loops_ < kMostLoops && random_.one_in(3)) {
@@ -185,9 +185,9 @@ Plan Plan::draw(Random& random) {
 
 std::string Plan::text() const {
   static constexpr std::array kNames{"input",  "source",    "transform", "expand", "exchange",
-                                     "gather", "broadcast", "concat",    "dawdle", "hoard",
-                                     "sum",    "delay",     "join",      "open",   "enter",
-                                     "leave",  "feedback",  "again",     "probe"};
+                                     "gather", "broadcast", "balance",   "concat", "dawdle",
+                                     "hoard",  "sum",       "delay",     "join",   "open",
+                                     "enter",  "leave",     "feedback",  "again",  "probe"};
   std::string text;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const Node& node = nodes[i];

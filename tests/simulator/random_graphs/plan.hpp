@@ -40,6 +40,7 @@ enum class Kind : std::uint8_t {
   exchange,
   gather,
   broadcast,  // Followed by a filter that keeps one copy.
+  balance,
   concat,
   dawdle,    // Passes one batch on for each run, some after a timer.
   hoard,     // Keeps everything until its time is complete.

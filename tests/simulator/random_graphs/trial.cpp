@@ -119,7 +119,7 @@ std::size_t draw_workers(Random& random) {
   if (random.one_in(200)) {
     return 1 + random.below(64);
   }
-  return random.one_in(8) ? 1 + random.below(8) : 2 + random.below(2);
+  return random.one_in(4) ? 1 + random.below(8) : 2 + random.below(2);
 }
 
 bool has_nested_loops(const Plan& plan) {
@@ -162,6 +162,8 @@ void run_trial(std::uint64_t seed, Coverage& coverage) {
   coverage.out_of_credit += met.out_of_credit;
   coverage.dry_pool += met.dry_pool;
   coverage.congested += met.congested;
+  coverage.tallied += met.tallied;
+  coverage.sorted += met.sorted;
   coverage.cancelled += books[0].finished ? 0 : 1;
   coverage.fingerprint = Random::mix(coverage.fingerprint + met.fingerprint);
 }
@@ -169,8 +171,9 @@ void run_trial(std::uint64_t seed, Coverage& coverage) {
 std::string Coverage::text() const {
   return fmt::format(
       "{} seeds passed: {} with nested loops, {} with over 32 workers, {} out of credit, {} with a "
-      "dry pool, {} congested, {} cancelled",
-      trials, nested_loops, over_32_workers, out_of_credit, dry_pool, congested, cancelled);
+      "dry pool, {} congested, {} in clusters, {} with a sorting exchange, {} cancelled",
+      trials, nested_loops, over_32_workers, out_of_credit, dry_pool, congested, tallied, sorted,
+      cancelled);
 }
 
 }  // namespace simulator

@@ -15,6 +15,8 @@ struct Coverage {
   std::uint64_t out_of_credit = 0;
   std::uint64_t dry_pool = 0;
   std::uint64_t congested = 0;
+  std::uint64_t tallied = 0;
+  std::uint64_t sorted = 0;
   std::uint64_t cancelled = 0;
   std::uint64_t fingerprint = 0;  // Of which operator ran when and where.
 

@@ -39,6 +39,12 @@ constexpr unsigned arena_class(std::size_t bytes) {
   return static_cast<unsigned>(std::bit_width((bytes - 1) | 15U));
 }
 
+inline void* pop_free(void*& head) {
+  void* const next = *static_cast<void**>(head);
+  __builtin_prefetch(next, 1);  // A burst would otherwise wait for one cache miss after the other.
+  return std::exchange(head, next);
+}
+
 /// Memory aligned to its size, up to a cache line. `bytes` is not zero.
 inline void* arena_allocate(std::size_t bytes) {
   if (!kArenaEnabled || bytes > kArenaLargestBytes) [[unlikely]] {
@@ -50,7 +56,7 @@ inline void* arena_allocate(std::size_t bytes) {
     const std::size_t size = std::size_t{1} << arena_class(bytes);
     return arena_carve(size, size < kCacheLineBytes ? size : kCacheLineBytes);
   }
-  return std::exchange(head, *static_cast<void**>(head));
+  return pop_free(head);
 }
 
 inline void arena_free(void* memory, std::size_t bytes) noexcept {
@@ -76,7 +82,7 @@ class Packed {
     if (head == nullptr) [[unlikely]] {
       return arena_carve(units(bytes) * kPackedUnitBytes, kPackedUnitBytes);
     }
-    return std::exchange(head, *static_cast<void**>(head));
+    return pop_free(head);
   }
   static void operator delete(void* memory, std::size_t bytes) noexcept {
     if (!kArenaEnabled || bytes > kPackedLargestBytes) [[unlikely]] {

@@ -28,6 +28,9 @@ T load(const void* from) {
 inline __m128i load_masked(std::string_view text) {
   return _mm_maskz_loadu_epi8(static_cast<__mmask16>((1U << text.size()) - 1), text.data());
 }
+inline constexpr bool kCopiesTextUnbranched = true;
+#else
+inline constexpr bool kCopiesTextUnbranched = false;
 #endif
 
 /// At most `kShortTextBytes`, padded with zeros.

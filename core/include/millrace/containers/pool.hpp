@@ -8,6 +8,18 @@
 #include <span>
 
 namespace millrace {
+namespace detail {
+
+/// The sizes of pooled buffers. The smaller ones hold copies of batches that have to wait.
+inline constexpr std::array<std::size_t, 4> kPooledBytes{kBufferBytes, 8192, 4096, 1024};
+
+/// The place in `kPooledBytes` of the smallest that holds `bytes`, or else 0.
+constexpr std::size_t pooled_size_for(std::size_t bytes) {
+  return std::size_t{bytes <= kPooledBytes[1]} + std::size_t{bytes <= kPooledBytes[2]} +
+         std::size_t{bytes <= kPooledBytes[3]};
+}
+
+}  // namespace detail
 
 /// Hands out buffers and takes them back, most recently used first.
 ///
@@ -40,6 +52,8 @@ class Pool final : public BufferSource {
   ~Pool();
 
   Buffer acquire(std::size_t bytes) override;
+  /// @private The same, but smaller than `kBufferBytes` if that is enough.
+  Buffer acquire_fitting(std::size_t bytes);
   /// A buffer that holds a copy of `bytes`, and is small if they are few.
   Buffer copy(std::span<const std::byte> bytes);
 
@@ -58,24 +72,28 @@ class Pool final : public BufferSource {
   [[nodiscard]] const Stats& stats() const { return stats_; }
 
  private:
+  /// The buffers of one size from one region.
   struct Shelf {
     detail::Vec<detail::Block*> warm;  // Backed by pages, and ready for use.
-    detail::Vec<std::byte*> cold;      // Given back to the system.
+    detail::Vec<std::byte*> cold;      // Given back to the system, or never used.
+    std::size_t fewest_warm = 0;       // Since the last trim.
+  };
+  struct Region {
+    std::array<Shelf, detail::kPooledBytes.size()> shelves;
     std::span<std::byte> untouched;
-    std::size_t fewest_warm = 0;  // Since the last trim.
   };
 
   Buffer take_warm(Shelf& shelf);
-  Buffer take_fresh(Shelf& shelf);
-  Buffer acquire_elsewhere(std::size_t bytes);
+  Buffer take_fresh(Region& region, std::size_t size);
+  Buffer acquire_elsewhere(std::size_t size);
   Buffer acquire_large(std::size_t bytes);
-  void cool(Shelf& shelf, std::size_t count) noexcept;
+  void cool(Region& region, std::size_t size, std::size_t count) noexcept;
   static void release_pooled(detail::Block* block) noexcept;
   static void release_large(detail::Block* block) noexcept;
 
   Options options_;
-  Shelf home_;
-  Shelf overflow_;
+  Region home_;
+  Region overflow_;
   detail::Vec<std::byte*> overflow_regions_;
   Stats stats_;
 };

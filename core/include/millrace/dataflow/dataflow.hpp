@@ -6,7 +6,9 @@
 #include <millrace/dataflow/events.hpp>
 #include <millrace/dataflow/explanation.hpp>
 #include <millrace/dataflow/operator.hpp>
+#include <millrace/fabric/tally.hpp>
 #include <millrace/progress/change_batch.hpp>
+#include <millrace/progress/withheld.hpp>
 
 namespace millrace {
 
@@ -27,14 +29,15 @@ struct ProbeState {
   TimeAntichain frontier;  // Of all taps together.
 };
 
-/// What a message of a dataflow's channel is; the rest of its tag is an edge.
+/// What a message of a dataflow's channel is; the rest of its tag is an edge for data and credit,
+/// and otherwise the graph's fingerprint.
 enum class Signal : std::uint8_t { data, credit, progress, hello, graph, cancel, question, answer };
 inline constexpr unsigned kSignalBits = 3;
 
 /// As in "[(2, 1), (3, 0)]".
 void write_frontier(const TimeDomain& domain, const TimeAntichain& frontier, ShortText& text);
 
-class Dataflow : public std::enable_shared_from_this<Dataflow> {
+class Dataflow final : public std::enable_shared_from_this<Dataflow>, private Tally::Listener {
  public:
   enum class State : std::uint8_t { building, running, finished, cancelled, failed };
 
@@ -43,11 +46,19 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
 
   [[nodiscard]] Worker& worker() const { return *worker_; }
   [[nodiscard]] Fabric& fabric() const { return *fabric_; }
+  [[nodiscard]] const Tuning& tuning() const { return fabric_->shortcuts().tuning; }
   [[nodiscard]] const std::string& name() const { return graph.scopes[0].name; }
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] bool running() const { return state_ == State::running; }
   [[nodiscard]] const Tracker& tracker() const { return tracker_; }
   [[nodiscard]] const Vec<std::unique_ptr<Operator>>& operators() const { return operators_; }
+  [[nodiscard]] const Vec<std::unique_ptr<Edge>>& edges() const { return edges_; }
+  /// Of the graph. Nothing is read from a worker that has another.
+  [[nodiscard]] std::uint32_t fingerprint() const { return fingerprint_; }
+  /// How often it was scheduled.
+  [[nodiscard]] std::uint64_t runs() const { return runs_; }
+  /// How often its changes were published.
+  [[nodiscard]] std::uint64_t harvests() const { return harvests_; }
 
   // Building.
   void start();
@@ -59,6 +70,8 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   Edge& add_edge(Operator& consumer, Location location);
   /// Every worker assumes that each of them holds one at the minimum time; nobody announces it.
   void add_initial_capability(Location location) { initial_.push_back(location); }
+  /// A location that leads nowhere. While it has a count, the entries of that loop are closed.
+  Location add_crowding(Edge& back_edge);
   void add_probe(const std::shared_ptr<ProbeState>& probe, Location location);
   void seal();
 
@@ -93,11 +106,22 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
       holder->flush();
     }
   }
+  /// Resumes `holder` in each of its runs, until that is through.
+  void defer(std::shared_ptr<Deferred> holder);
+  /// Records are held back. It runs again when counts change, and at `deadline` at the latest.
+  void hold_back_until(Clock::time_point deadline);
+  void run_again() { activator_.activate(); }
+  [[nodiscard]] Header header(Signal signal, std::uint32_t rest) const {
+    return {channel_, rest << kSignalBits | static_cast<std::uint32_t>(signal)};
+  }
   void send(std::size_t to, Signal signal, std::uint32_t edge, std::span<const Word> note,
             Buffer body) {
-    fabric_->send(to, {channel_, edge << kSignalBits | static_cast<std::uint32_t>(signal)},
-                  std::as_bytes(note), std::move(body));
+    fabric_->send(to, header(signal, edge), std::as_bytes(note), std::move(body));
   }
+  /// A large group's tracker hears only what moves frontiers. This brings it the rest, once.
+  void refresh_counts();
+  /// The same, and this worker's changes are then all announced.
+  void track_exactly();
   /// Queues what has arrived for this dataflow, and runs no user code.
   void poll();
   /// Runs user code from outside an activation. If that throws, the dataflow fails.
@@ -147,13 +171,21 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   void emit(Event event, const Operator* about = nullptr) const;
 
   Graph graph;
+  /// That of the batches which are queued now.
+  std::uint32_t origin = 0;
 
  private:
   class Runner;
   struct Inquiry;
 
-  /// A watcher is an edge's number, or this bit and a place in `probe_watchers_`.
+  /// A watcher is an edge's number, or a bit and a place in `probe_watchers_` or `crowdings_`.
   static constexpr std::uint32_t kProbeBit = std::uint32_t{1} << 31;
+  static constexpr std::uint32_t kCrowdingBit = std::uint32_t{1} << 30;
+
+  struct Crowding {
+    Location location;
+    Edge* back_edge;
+  };
 
   struct ProbeWatcher {
     std::shared_ptr<ProbeState> probe;  // A cycle, until `tear_down`.
@@ -169,20 +201,39 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   }
   void fail_with_current_exception();
   bool schedule(Activations& activations);
-  void harvest();
+  void resume_deferred();
+  void set_holding_back(bool holding);
   void propagate();
   void frontier_moved(std::uint32_t watcher);
   void probe_moved(const ProbeWatcher& watcher);
+  void crowding_moved(const Crowding& crowding);
+  [[nodiscard]] bool is_crowding(Location location) const;
   void wire_back_edges();
+
+  void assume_initial(std::int64_t delta);
+  void join_peers();
+  void index_edges();
+  [[nodiscard]] bool is_approach(Location location) const;
+  std::span<const Word> harvest();
+  void publish();
+  void add_to_tally(std::span<const Word> changes);
+  void send_to_each(std::span<const Word> changes, std::uint64_t behind);
+  void counts_changed(std::span<const Word> changes) override;
+  void counts_reset() override;
+  void awaits_others(bool awaits) override;
+  void set_differs() override;
+
   void broadcast(Signal signal, std::span<const std::byte> body);
   void receive(const Header& header, Message& message, bool may_run);
-  void receive_rare(const Header& header, Message& message, bool may_run);
-  void on_hello(const Header& header, Message& message, bool may_run);
+  void receive_rare(const Header& header, Message& message);
   void on_graph(std::size_t source, std::string_view theirs);
   void on_question(std::size_t source, std::span<const Word> question);
   void on_answer(std::size_t source, std::span<const Word> answer);
   [[nodiscard]] std::vector<Tracker::Pointstamp> causes(std::span<const Location> targets) const;
   [[nodiscard]] std::optional<Hold::Kind> held_here(Location location, const Word* time) const;
+  [[nodiscard]] bool shows_frontier(Location location) const;
+  /// The edge's location for its approach, and otherwise the same.
+  [[nodiscard]] Location frontier_after(Location location) const;
   [[nodiscard]] const Operator& operator_at(Location location) const;
   [[nodiscard]] Hold describe(const Tracker::Pointstamp& point, Hold::Kind kind) const;
   void stop(State state);
@@ -217,12 +268,26 @@ class Dataflow : public std::enable_shared_from_this<Dataflow> {
   Flushable* first_unflushed_ = nullptr;
   Flushable* last_unflushed_ = nullptr;
   Vec<Edge*> uncounted_;
+  Vec<Crowding> crowdings_;
+  Vec<std::shared_ptr<Deferred>> deferred_;
+  Vec<std::shared_ptr<Deferred>> resuming_;
+  Clock::time_point alarm_;
+  std::uint64_t runs_ = 0;
+  std::uint64_t harvests_ = 0;
+  bool holds_back_ = false;  // In this run.
+  bool held_back_ = false;   // As the worker knows it.
+  bool counts_moved_ = false;
 
-  // Nothing from a worker is read until its graph is known to be the same.
-  std::uint64_t fingerprint_ = 0;
-  std::vector<bool> verified_;
-  std::size_t unverified_ = 0;
-  std::vector<std::pair<std::uint32_t, Fifo<HeldMessage>>> early_;
+  Tally* tally_;
+  std::unique_ptr<Withheld> withheld_;  // Once it has had many open times.
+  Vec<const Edge*> edge_at_;            // By location, with either of these.
+  Vec<Tally::Change> for_tally_;
+  bool exact_ = false;
+  Vec<ChangeBatch> unsent_;  // By worker, once one has been behind.
+  bool owes_changes_ = false;
+
+  std::uint32_t fingerprint_ = 0;
+  std::size_t unbuilt_peers_ = 0;  // With a tally, one for any number.
   bool described_ = false;
 
   std::unique_ptr<Inquiry> inquiry_;

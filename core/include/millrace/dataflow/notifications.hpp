@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/dataflow/capability.hpp>
+#include <millrace/progress/open_times.hpp>
 
 #include <map>
 #include <variant>
@@ -40,13 +41,16 @@ class Notifications {
     static_assert(std::invocable<Handler&, Capability<Time>&> ||
                       std::invocable<Handler&, Capability<Time>&, State&>,
                   "the handler takes (Capability<Time>&) or (Capability<Time>&, State&)");
-    for (auto next = entries_.begin(); next != entries_.end() && !first.throttled();) {
-      const Time time = next->first;
-      if (!first.complete(time) || !second.complete(time)) {
-        next = detail::TotallyOrderedTime<Time> ? entries_.end() : std::next(next);
-        continue;
+    const auto complete = [&](const Time& time) {
+      return first.complete(time) && second.complete(time);
+    };
+    open_.for_each_complete(entries_, complete, [&](auto place) {
+      if (first.throttled()) {
+        return false;
       }
-      auto node = entries_.extract(next);
+      const Time time = place->first;
+      auto node = entries_.extract(place);
+      open_.remove(time);
       Entry& entry = node.mapped();
       if (!entry.capability) {
         entry.capability = detail::CapabilityAccess::label(time);
@@ -57,8 +61,8 @@ class Notifications {
         handler(entry.capability);
       }
       recycle(std::move(node));
-      next = entries_.lower_bound(time);
-    }
+      return true;
+    });
   }
 
   /// Whether no time waits.
@@ -81,6 +85,7 @@ class Notifications {
     if (place != entries_.end() && place->first == time) {
       return place->second;
     }
+    open_.add(time);
     if (spares_.empty()) {
       return entries_.try_emplace(place, time)->second;
     }
@@ -103,6 +108,7 @@ class Notifications {
   }
 
   Entries entries_;
+  [[no_unique_address]] detail::OpenTimes<Time> open_;
   detail::Vec<typename Entries::node_type> spares_;
 };
 

@@ -61,6 +61,8 @@ class OutputBase : public Packed {
 class Logic : public Packed {
  public:
   virtual ~Logic() = default;
+  /// The graph is complete.
+  virtual void start() {}
   /// Returns true to stay alive even with no input to come and no capability.
   virtual bool run() = 0;
   /// The dataflow's handle is ending it: an input closes.
@@ -95,7 +97,13 @@ class Operator : public Packed {
   /// Destroys the user's state and the inlined operators that only this one feeds.
   void dismantle();
 
-  [[nodiscard]] bool blocked() const { return edges_over_credit != 0; }
+  [[nodiscard]] bool blocked() const { return (edges_over_credit | paused_readers) != 0; }
+  /// One of the edges that stopped it no longer does.
+  void regain_credit() {
+    if (--edges_over_credit == 0) {
+      activator.activate();
+    }
+  }
   [[nodiscard]] bool holds_capability() const {
     for (const OutputBase* output : outputs) {
       if (output->capabilities() != nullptr) {
@@ -119,8 +127,9 @@ class Operator : public Packed {
   Location location = 0;  // Any one of its outputs'.
 
   std::uint32_t edges_over_credit = 0;
-  std::uint8_t polls_left = 0;  // In this activation.
-  bool pulled = false;          // In this activation.
+  std::uint32_t paused_readers = 0;  // Inlined ones.
+  std::uint8_t polls_left = 0;       // In this activation.
+  bool pulled = false;               // In this activation.
   bool waits_for_outside = false;
   std::uint64_t activation = 0;   // Odd while it runs.
   std::uint64_t records_fed = 0;  // By the program, if it is an input.

@@ -66,7 +66,7 @@ class Tee {
   std::unique_ptr<Readers> all_;  // Null while it has at most one, and does not own it.
 };
 
-/// An inlined operator. It keeps no record between pushes, and so needs no progress tracking.
+/// An operator that runs on the push path.
 class InlineOperator : public Receiver {
  public:
   Tee readers;
@@ -87,6 +87,25 @@ class Flushable {
  private:
   friend class Dataflow;
   Flushable* next_ = this;  // In its dataflow's list. Itself while it is not listed.
+};
+
+/// Something that keeps records on the push path from one step to a later one. It must count their
+/// time meanwhile.
+class Deferred {
+ public:
+  /// Called before operators run, with no user code on the stack. Returns whether it is through.
+  virtual bool resume() = 0;
+  /// Whether it keeps records of that time there for want of credit.
+  [[nodiscard]] virtual bool has_paused(std::uint32_t /*location*/, const Word* /*time*/) const {
+    return false;
+  }
+
+ protected:
+  ~Deferred() = default;
+
+ private:
+  friend class Dataflow;
+  bool listed_ = false;
 };
 
 }  // namespace millrace::detail

@@ -63,12 +63,14 @@ void feed_through(const ScopeCore& scope, Edge& edge, const StreamRef& input,
 StreamRef add_output(const ScopeCore& scope, std::unique_ptr<OutputBase> output,
                      std::string_view type);
 
-/// An operator that passes on what its one input gets, at the time that `map` gives, if any.
+/// An operator that passes on what its one input gets.
 struct Relay {
   Edge* edge;
   StreamRef output;
 };
-Relay add_relay(const ScopeCore& scope, Name name, std::string_view type,
-                std::unique_ptr<TimeMap> map = nullptr);
+Relay add_relay(const ScopeCore& scope, Name name, std::string_view type, Merge merge = nullptr);
+/// The same on a loop's back edge, at the time that `map` gives.
+Relay add_feedback(const ScopeCore& scope, Name name, std::string_view type, Merge merge,
+                   std::unique_ptr<TimeMap> map);
 
 }  // namespace millrace::detail

@@ -8,6 +8,7 @@
 #include <millrace/containers/shape.hpp>
 #include <millrace/error.hpp>
 #include <millrace/fabric/message.hpp>
+#include <millrace/fabric/shortcuts.hpp>
 
 #include <chrono>
 #include <memory>
@@ -119,6 +120,13 @@ class Fabric {
   /// The time that timers go by.
   [[nodiscard]] virtual Clock::time_point now() const { return Clock::now(); }
 
+  /// @private For the runtime.
+  [[nodiscard]] detail::Shortcuts& shortcuts() const { return *shortcuts_; }
+  /// @private For the runtime: a bit for each worker that makes it congested, or else all bits.
+  [[nodiscard]] std::uint64_t workers_behind() const {
+    return congested() ? shortcuts_->behind() : 0;
+  }
+
  protected:
   /// For worker `index` of `peers`, with a pool of its own.
   Fabric(std::size_t index, std::size_t peers, const Pool::Options& pool);
@@ -137,6 +145,8 @@ class Fabric {
 
   /// Drops all messages put aside. A fabric that lends buffers calls it before it is torn down.
   void drop_held_messages();
+  /// @private For millrace's own fabrics.
+  void offer_shortcuts(detail::Shortcuts& own) { shortcuts_ = &own; }
 
  private:
   struct Inboxes;
@@ -152,6 +162,8 @@ class Fabric {
   Pool* pool_;
   std::unique_ptr<Inboxes> inboxes_;
   bool receiving_ = false;
+  detail::Shortcuts no_shortcuts_;
+  detail::Shortcuts* shortcuts_ = &no_shortcuts_;
 };
 
 namespace detail {

@@ -10,7 +10,7 @@
 namespace millrace {
 
 /// The limit on a message's note. A note's size is a multiple of 8.
-inline constexpr std::size_t kMaxNoteBytes = 520;
+inline constexpr std::size_t kMaxNoteBytes = 528;
 
 /// Where a message belongs. The fabric gives no meaning to `tag`.
 struct Header {

@@ -31,6 +31,7 @@ class OperatorBuilder {
   InputPort<T, Time>& input(const Stream<T, Time>& stream, Wake wake = Wake::always) {
     detail::Edge& edge = detail::add_input(scope_, unbuilt());
     edge.wake = wake;
+    edge.merge = detail::merge_for<T>();
     detail::feed(scope_, edge, detail::Access::core(stream));
     using Port = InputPort<T, Time>;
     static_assert(sizeof(Port) <= sizeof(edge.port_storage) &&

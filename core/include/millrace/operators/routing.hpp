@@ -162,10 +162,14 @@ class RoutingOperators {
  private:
   template <class F, class Make>
   auto build(Name name, F choose, Make make) const {
+    constexpr bool kOwnBatches =
+        !std::same_as<std::invoke_result_t<Make&, BufferSource&>, BatchBuilder<T>>;
     using Built = BuildingRouter<T, Time, F, Make>;
     using Out = typename Built::Out;
     const StreamRef& input = Access::core(self(this));
-    const Relay relay = add_relay(input->scope, std::move(name), type_name<Out>());
+    const Relay relay = add_relay(input->scope, std::move(name), type_name<Out>(),
+                                  kOwnBatches ? nullptr : merge_for<Out>());
+    relay.edge->apart = kOwnBatches ? Edge::Apart::batches : Edge::Apart::nothing;
     feed(input->scope, *relay.edge, input,
          std::make_shared<Built>(*relay.edge, std::move(choose), std::move(make)));
     return Access::make<Stream<Out, Time>>(relay.output);

@@ -29,9 +29,7 @@ class Feedback {
 
  private:
   friend class Scope<Time>;
-  explicit Feedback(detail::Relay relay) : relay_(std::move(relay)) {
-    relay_.edge->back_edge = true;
-  }
+  explicit Feedback(detail::Relay relay) : relay_(std::move(relay)) {}
 
   detail::Relay relay_;
 };
@@ -124,8 +122,9 @@ class Scope : public detail::SourceOperators<Time>, public detail::ReplayOperato
   template <Record T>
   Feedback<T, Time> feedback(const Summary<Time>& delay,
                              detail::Where where = detail::Where::current()) const {
-    return Feedback<T, Time>(detail::add_relay(core_, {"Feedback", where}, detail::type_name<T>(),
-                                               std::make_unique<detail::Advance<Time>>(delay)));
+    return Feedback<T, Time>(detail::add_feedback(core_, {"Feedback", where},
+                                                  detail::type_name<T>(), detail::merge_for<T>(),
+                                                  std::make_unique<detail::Advance<Time>>(delay)));
   }
 
   /// Returns `build(inner)`, where `inner` is a scope whose time is this one's paired with a

@@ -5,6 +5,78 @@
 
 namespace millrace::detail {
 
+/// Sorts the records of several batches by their new time, so that times which alternate do not
+/// make a batch of each record.
+template <class T, class Time, class TimeOf>
+class DelayEach {
+ public:
+  explicit DelayEach(TimeOf time_of) : time_of_(std::move(time_of)) {}
+
+  void operator()(InputPort<T, Time>& input, OutputPort<T, Time>& output) {
+    for (auto& next : input) {
+      const auto& batch = batches_.emplace_back(std::move(next));
+      const auto number = static_cast<std::uint32_t>(batches_.size() - 1);
+      for (std::uint32_t i = 0; i < batch.size(); ++i) {
+        const Time time = time_of_(batch.time(), batch[i]);
+        if (!less_equal(batch.time(), time)) [[unlikely]] {
+          static_cast<void>(output.retain(batch, time));  // It throws.
+        }
+        order_.push_back({time, number, i});
+      }
+      bytes_ += batch.buffer().size();
+      if (order_.size() >= wanted_records_ || bytes_ >= kMostBytes) {
+        send(output);
+      }
+    }
+    send(output);
+  }
+
+ private:
+  // What it sends at once may go beyond the output's credit.
+  static constexpr std::size_t kMostBytes = 8 * kBufferBytes;
+  static constexpr std::size_t kMostTimes = 4096;
+
+  struct Place {
+    Time time;
+    std::uint32_t batch;
+    std::uint32_t record;
+
+    bool operator<(const Place& other) const {
+      return time != other.time ? time < other.time
+                                : std::pair(batch, record) < std::pair(other.batch, other.record);
+    }
+  };
+
+  void send(OutputPort<T, Time>& output) {
+    const bool in_order = std::is_sorted(order_.begin(), order_.end());
+    if (!in_order) {
+      std::sort(order_.begin(), order_.end());
+    }
+    std::size_t times = 0;
+    for (auto next = order_.begin(); next != order_.end(); ++times) {
+      const Time time = next->time;
+      const auto capability = output.retain(batches_[next->batch], time);
+      for (auto session = output.at(capability); next != order_.end() && next->time == time;
+           ++next) {
+        const auto& batch = batches_[next->batch];
+        session.give(pass_on<T>(RawBatch::of(batch.buffer(), batch.size()), batch[next->record]));
+      }
+    }
+    if (times != 0) {
+      wanted_records_ = in_order ? 0 : order_.size() * kMostTimes / times;
+    }
+    order_.clear();
+    batches_.clear();
+    bytes_ = 0;
+  }
+
+  TimeOf time_of_;
+  Vec<Received<T, Time>> batches_;
+  Vec<Place> order_;
+  std::size_t bytes_ = 0;
+  std::size_t wanted_records_ = 0;
+};
+
 template <class T, class Time>
 class SplitOperators {
   using Streams = std::vector<Stream<T, Time>>;
@@ -52,22 +124,18 @@ class SplitOperators {
     constexpr bool kByRecord = std::is_invocable_r_v<Time, F&, const Time&, Argument<T>>;
     static_assert(kByRecord || std::is_invocable_r_v<Time, F&, const Time&>,
                   "delay's function takes (time) or (time, record), and returns a time");
-    auto logic = [time_of = std::move(later), order = Vec<std::pair<Time, std::size_t>>()](
-                     auto& input, auto& output) mutable {
-      for (auto& batch : input) {
-        if constexpr (kByRecord) {
-          order.clear();
-          for (std::size_t i = 0; i < batch.size(); ++i) {
-            order.emplace_back(time_of(batch.time(), batch[i]), i);
-          }
-          give_by_time(batch, order, output);
-        } else {
+    if constexpr (kByRecord) {
+      return self(this).template unary<T>({"Delay", where}, DelayEach<T, Time, F>(std::move(later)),
+                                          Wake::never);
+    } else {
+      auto logic = [time_of = std::move(later)](auto& input, auto& output) mutable {
+        for (auto& batch : input) {
           const auto capability = output.retain(batch, time_of(batch.time()));
           output.at(capability).give_batch(std::move(batch));
         }
-      }
-    };
-    return self(this).template unary<T>({"Delay", where}, std::move(logic), Wake::never);
+      };
+      return self(this).template unary<T>({"Delay", where}, std::move(logic), Wake::never);
+    }
   }
 
  private:
@@ -86,22 +154,6 @@ class SplitOperators {
         ports[part]->at(batch).give(pass_on<T>(raw, record));
       }
     };
-  }
-
-  // Sorted, so that times which alternate do not make a batch of each record.
-  static void give_by_time(const auto& batch, auto& order, auto& output) {
-    if (!std::is_sorted(order.begin(), order.end())) {
-      std::sort(order.begin(), order.end());
-    }
-    const RawBatch raw = RawBatch::of(batch.buffer(), batch.size());
-    for (auto next = order.begin(); next != order.end();) {
-      const Time time = next->first;
-      const auto capability = output.retain(batch, time);
-      for (auto session = output.at(capability); next != order.end() && next->first == time;
-           ++next) {
-        session.give(pass_on<T>(raw, batch[next->second]));
-      }
-    }
   }
 
   template <class Deal>

@@ -1,8 +1,9 @@
 // Map, filter, inspect and flat_map. They run a batch at a time on the push path, and cost no
-// scheduling and no progress tracking.
+// scheduling and no progress tracking unless they have to pause.
 #pragma once
 
 #include <millrace/containers/select.hpp>
+#include <millrace/dataflow/pausing.hpp>
 #include <millrace/operators/expand.hpp>
 #include <millrace/operators/generic.hpp>
 
@@ -33,6 +34,7 @@ class Emitter final : private BufferSource {
     Emitter* emitter;
     void operator()(const detail::Sealed& batch) const {
       if (batch.count != 0) {
+        emitter->shipped_bytes_ += batch.buffer.capacity();
         emitter->readers_->push(emitter->time_, batch.raw());
       }
     }
@@ -44,20 +46,38 @@ class Emitter final : private BufferSource {
   Pool* pool_;
   const detail::Tee* readers_;
   const detail::Word* time_ = nullptr;
+  std::size_t shipped_bytes_ = 0;  // For this batch.
 };
 
 namespace detail {
 
-/// Calls `body(batch, emitter, *this)` for each batch, and sends on what that gave.
+/// Calls `body(batch, first, emitter, *this)` for each batch, and sends on what that gave. The body
+/// returns how far it has come.
 template <class Out, class Body>
-class EmittingOperator final : public InlineOperator {
+class EmittingOperator final : public PausingOperator {
  public:
-  EmittingOperator(Pool& pool, Body&& given) : body(std::move(given)), emitter_(pool, readers) {}
+  EmittingOperator(const StreamCore& input, Body&& given)
+      : PausingOperator(input),
+        body(std::move(given)),
+        emitter_(input.scope.building().fabric().pool(), readers) {}
 
-  void push(const Word* time, const RawBatch& batch) override {
-    emitter_.time_ = time;
-    body(batch, emitter_, *this);
-    typename Emitter<Out>::Ship{&emitter_}(emitter_.filler_.seal());
+  /// Whether the body should stop. One that makes no more than it is given never need.
+  [[nodiscard]] bool pauses() const {
+    return emitter_.shipped_bytes_ >= 2 * kBufferBytes && out_of_credit();
+  }
+  /// Calls `each(record)` from `first` on, until it `pauses`.
+  template <class In, class Each>
+  [[gnu::always_inline]] std::size_t for_each(const RawBatch& batch, std::size_t first,
+                                              Each&& each) {
+    const Records<In> records = records_of<In>(batch);
+    for (const std::size_t end = batch.count; first != end;) {
+      each(records[first++]);
+      // If it kept objects that it shares, the next reader could not move them.
+      if (pauses() && (!Boxed<In> || can_copy<In>() || batch.exclusive())) [[unlikely]] {
+        break;
+      }
+    }
+    return first;
   }
 
   /// For kernels: room for up to `wanted` flat records, and how much of it they filled.
@@ -74,6 +94,14 @@ class EmittingOperator final : public InlineOperator {
   Body body;
 
  private:
+  std::size_t work(const Word* time, const RawBatch& batch, std::size_t first) override {
+    emitter_.time_ = time;
+    emitter_.shipped_bytes_ = 0;
+    const std::size_t done = body(batch, first, emitter_, *this);
+    typename Emitter<Out>::Ship{&emitter_}(emitter_.filler_.seal());
+    return done;
+  }
+
   Emitter<Out> emitter_;
 };
 
@@ -82,19 +110,20 @@ struct MapBody {
   F function;
   Simd level = simd_level();
 
-  void operator()(const RawBatch& batch, Emitter<Out>& emitter, auto& kernel) {
-    auto records = records_of<In>(batch);
+  std::size_t operator()(const RawBatch& batch, std::size_t first, Emitter<Out>& emitter,
+                         auto& kernel) {
     if constexpr (Flat<In> && Flat<Out>) {
-      while (!records.empty()) {
+      auto records = records_of<In>(batch).subspan(first);
+      do {
         const std::span<Out> room = kernel.room(records.size());
         transform(level, records.data(), room.size(), room.data(), function);
         kernel.filled(room.size());
         records = records.subspan(room.size());
-      }
+      } while (!records.empty() && !kernel.pauses());
+      return batch.count - records.size();
     } else {
-      for (const auto& record : records) {
-        emitter.give(function(record));
-      }
+      return kernel.template for_each<In>(
+          batch, first, [&](const auto& record) { emitter.give(function(record)); });
     }
   }
 };
@@ -105,7 +134,8 @@ struct FilterBody {
   Simd level = simd_level();
   SelectKernel select = select_kernel(sizeof(T));
 
-  void operator()(const RawBatch& batch, Emitter<T>& emitter, auto& kernel) {
+  std::size_t operator()(const RawBatch& batch, std::size_t /*first*/, Emitter<T>& emitter,
+                         auto& kernel) {
     auto records = records_of<T>(batch);
     if constexpr (Flat<T> && kHasSelectKernel<T>) {
       auto tag = [this](const T& record) -> std::uint8_t { return predicate(record) ? 1 : 0; };
@@ -123,6 +153,7 @@ struct FilterBody {
         }
       }
     }
+    return batch.count;
   }
 };
 
@@ -142,8 +173,7 @@ class Inspector final : public InlineOperator {
 
 template <class Out, class Body>
 auto make_emitting(const StreamRef& input, Body body) {
-  return std::make_shared<EmittingOperator<Out, Body>>(input->scope.building().fabric().pool(),
-                                                       std::move(body));
+  return std::make_shared<EmittingOperator<Out, Body>>(*input, std::move(body));
 }
 
 template <class F, class G, class In, class Middle>
@@ -222,19 +252,19 @@ class StatelessOperators {
                   make_emitting<T>(core(), FilterBody<T, F>{std::move(predicate)}));
   }
 
-  /// Calls `function(record, Emitter<U>&)`, which gives any number of records. All that one batch
+  /// Calls `function(record, Emitter<U>&)`, which gives any number of records. All that one call
   /// gives is sent at once, whatever the memory budget; for a long expansion, return a range.
   template <Record U, class F>
   Stream<U, Time> flat_map(F function, Where where = Where::current()) const {
     static_assert(std::invocable<F&, Argument<T>, Emitter<U>&>,
                   "flat_map<U>'s function takes (View<T> record, auto& out) and calls out.give");
-    auto body = [each = std::move(function)](const RawBatch& batch, Emitter<U>& out,
-                                             auto&) mutable {
-      for (const auto& record : records_of<T>(batch)) {
-        each(record, out);
-      }
+    auto body = [each = std::move(function)](const RawBatch& batch, std::size_t first,
+                                             Emitter<U>& out, auto& kernel) mutable {
+      return kernel.template for_each<T>(batch, first,
+                                         [&](const auto& record) { each(record, out); });
     };
-    return add<U>(core(), {"FlatMap", where}, make_emitting<U>(core(), std::move(body)));
+    const StreamRef input = with_room_inline(core());
+    return add<U>(input, {"FlatMap", where}, make_emitting<U>(input, std::move(body)));
   }
 
   /// Replaces each record by the items of the range `function(record)`. The range may be lazy and

@@ -1,9 +1,23 @@
 // A worker's changes to pointstamp counts, compacted, until its dataflow harvests them.
 #pragma once
 
+#include <millrace/containers/bytes.hpp>
 #include <millrace/progress/tracker.hpp>
 
 namespace millrace::detail {
+
+/// One change of a harvest.
+struct WireChange {
+  static WireChange at(std::span<const Word> changes) {
+    const auto head =
+        load<std::int64_t>(changes.data());  // It may have been written as two halves.
+    return {static_cast<Location>(head), static_cast<std::int32_t>(head >> 32), &changes[1]};
+  }
+
+  Location location;
+  std::int32_t delta;
+  const Word* time;
+};
 
 class ChangeBatch {
  public:
@@ -29,6 +43,9 @@ class ChangeBatch {
   }
   /// For any other.
   void update_general(Location location, const Word* time, std::int32_t delta);
+
+  /// Adds what another batch's `harvest` gave.
+  void add(std::span<const Word> changes);
 
   [[nodiscard]] bool untouched() const { return size_ == 0 && touched_.empty(); }
 

@@ -21,11 +21,32 @@ concept ScalarTime = (std::integral<Time> || kIs<Time, std::chrono::duration>) &
 template <class Time>
 using TimeWords = std::array<Word, (sizeof(Time) + 7) / 8>;
 
+template <class Time>
+concept PairTime = kIs<Time, Product> || kIs<Time, Lexicographic>;
+
+/// Whether equal times are encoded as equal words. A user's own `==` may say otherwise.
+template <class Time>
+inline constexpr bool kOneEncoding = ScalarTime<Time>;
+template <PairTime Time>
+inline constexpr bool kOneEncoding<Time> =
+    kOneEncoding<decltype(Time::outer)> && kOneEncoding<decltype(Time::inner)>;
+
+/// Leaves the padding between a pair's parts as it is.
+template <class Time>
+void copy_parts(const Time& time, std::byte* to) {
+  if constexpr (PairTime<Time> && kOneEncoding<Time>) {
+    copy_parts(time.outer, to);
+    copy_parts(time.inner, to + offsetof(Time, inner));
+  } else {
+    std::memcpy(to, &time, sizeof(Time));
+  }
+}
+
 template <Timestamp Time>
 TimeWords<Time> encode(const Time& time) {
   TimeWords<Time> words{};
   if constexpr (!ScalarTime<Time>) {
-    std::memcpy(words.data(), &time, sizeof(Time));
+    copy_parts(time, reinterpret_cast<std::byte*>(words.data()));
   } else if constexpr (std::integral<Time>) {
     words[0] = static_cast<Word>(+time) ^ (std::is_signed_v<Time> ? Word{1} << 63 : 0);
   } else {
@@ -56,7 +77,7 @@ void write_time(const Time& time, ShortText& text) {
     text.add_unsigned(time);
   } else if constexpr (kIs<Time, std::chrono::duration>) {
     write_time(time.count(), text);
-  } else if constexpr (kIs<Time, Product> || kIs<Time, Lexicographic>) {
+  } else if constexpr (PairTime<Time>) {
     text.add("(");
     write_time(time.outer, text);
     text.add(", ");
@@ -71,6 +92,7 @@ struct TimeDomain {
   std::size_t words;
   bool scalar;
   bool total;
+  bool one_encoding;
   std::string_view name;
   bool (*general_less_equal)(const Word*, const Word*);
   int (*general_compare)(const Word*, const Word*);
@@ -93,6 +115,7 @@ inline constexpr TimeDomain kDomain{
     TimeWords<Time>().size(),
     ScalarTime<Time>,
     TotallyOrderedTime<Time>,
+    kOneEncoding<Time>,
     type_name<Time>(),
     [](const Word* a, const Word* b) { return less_equal(decode<Time>(a), decode<Time>(b)); },
     [](const Word* a, const Word* b) {

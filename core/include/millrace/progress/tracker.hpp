@@ -1,9 +1,19 @@
 // Reachability: from counts of pointstamps to the frontier at every location of a dataflow.
 //
+// A location is a port, and a pointstamp is a location and a time. Its count is the number of
+// capabilities or batches there, on all workers together. The frontier of a location is the set of
+// earliest times that any positive count can still bring to it. With a capability for time 3 at A
+// and a batch of time 1 at B, in A -> B -> C, the frontiers are 3, 1 and 1.
+//
 // One graph covers all nested scopes; entering and leaving are edges that map times. A frontier is
 // never adjusted, only computed afresh from the positive counts at its location and the frontiers
-// before it, in topological order, and for a loop as a least fixed point. So a negative count
-// cannot cancel anything upstream, and no retraction can chase an insertion round a cycle.
+// before it, in topological order. So a negative count cannot cancel anything upstream.
+//
+// In a loop that order does not exist, and the frontiers are a least fixed point, found by starting
+// from nothing. That takes time in proportion to the loop, so a long one first tries to follow only
+// what changed. Every cycle advances time, so no frontier can be its own reason, and whatever fixed
+// point that reaches is the least. If it goes round and round instead, as when the last record has
+// left, the loop starts from nothing after all.
 #pragma once
 
 #include <millrace/containers/function_ref.hpp>
@@ -39,6 +49,8 @@ class Tracker {
   void update(Location location, const Word* time, std::int64_t delta);
   /// Applies a whole batch that a `ChangeBatch` gave, on this worker or another.
   void apply(std::span<const Word> changes);
+  /// Sets all counts to zero.
+  void clear_counts();
   /// Brings the frontiers up to date. `changed` gets the watchers of those that moved.
   void propagate(FunctionRef<void(std::uint32_t)> changed);
   [[nodiscard]] bool stale() const { return first_stale_word_ != kNoWord; }
@@ -60,6 +72,12 @@ class Tracker {
   [[nodiscard]] bool in_one_loop(Location a, Location b) const {
     return nodes_[a].component == nodes_[b].component;
   }
+
+  /// Whether a pointstamp at `own`, which is `location` or leads only there, is behind others, so
+  /// that the frontiers would stay as they are without it. It may miss a case.
+  [[nodiscard]] bool covered(Location own, Location location, const Word* time) const;
+  /// Whether a positive count at `location`, after `map` if there is one, is at or before `time`.
+  [[nodiscard]] bool leads_to(Location location, const TimeMap* map, const Word* time) const;
 
   /// The pointstamps that keep the frontiers of `targets` where they are.
   [[nodiscard]] std::vector<Pointstamp> causes(std::span<const Location> targets) const;
@@ -83,7 +101,7 @@ class Tracker {
     std::uint32_t watcher = kNoWatcher;
   };
 
-  enum class Shape : std::uint8_t { plain, scalar_loop, general };
+  enum class Shape : std::uint8_t { plain, scalar_loop, long_loop, general };
 
   /// The first of a component also describes it. A plain one is scalar, and has no loop and no map.
   struct Member {
@@ -121,7 +139,8 @@ class Tracker {
   [[nodiscard]] Shape shape_of(std::span<const Member> members) const;
   [[nodiscard]] std::vector<Location> still_cycle(std::uint32_t depth) const;
 
-  void mark_stale(std::uint32_t component);
+  void mark_stale(const Node& node);
+  void mark_member(const Node& node);
   void update_scalar(Node& node, Word time, std::int64_t delta);
   void update_general(Location location, const Word* time, std::int64_t delta);
   void announce(const Node& node, Changed changed);
@@ -131,6 +150,9 @@ class Tracker {
   bool carry(const Node& from, const Link& link, Node& to) const;
   void solve_loop(std::span<const Member> members);
   void recompute(std::span<const Member> members, Changed changed);
+  [[nodiscard]] bool stands_still(const Node& node) const;
+  bool follow_changes(std::span<const Member> members);
+  void recompute_long_loop(std::span<const Member> members, Changed changed);
 
   Vec<Node> nodes_;
   std::size_t size_ = 0;
@@ -144,7 +166,14 @@ class Tracker {
   Vec<std::unique_ptr<TimeMap>> maps_;
   Vec<Own> own_;  // By location, if any has a partial order.
 
+  // If there is a long loop.
+  Vec<std::uint32_t> places_;         // In `order_`, by location.
+  Vec<std::uint64_t> stale_members_;  // A bit for each place. Only a long loop's are read.
+  Vec<Location> advancing_;           // Those in long loops that have an edge which advances time.
+
   // Scratch for one component.
+  Vec<std::uint32_t> moved_;  // Members, whose frontiers from before are in `previous_`.
+  SmallVec<Word> latest_;
   Vec<Earliest> earlier_;
   Vec<SmallVec<Word>> previous_;
   Vec<std::uint8_t> grew_;  // By location, if there is a loop.

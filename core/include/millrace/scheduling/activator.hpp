@@ -58,6 +58,8 @@ class Activator {
 
   /// Whether a run has been asked for, now or by a timer.
   [[nodiscard]] bool pending() const { return live() && (node_->queued_ || node_->timers_ != 0); }
+  /// @private Whether a run has been asked for without a timer.
+  [[nodiscard]] bool queued() const { return live() && node_->queued_; }
 
  private:
   friend class Scheduler;

@@ -89,7 +89,7 @@ class Scheduler {
   Outcome drive(FunctionRef<bool()> done, Clock::time_point deadline);
   /// Destroys all tasklets, for a subclass whose members they use.
   void remove_all();
-  /// Activates `target` once the fabric is not congested.
+  /// Activates `target` once a worker that congests the fabric has caught up.
   void activate_when_clear(Activator target);
 
   /// An error that could not be thrown where it happened. The next step throws it.
@@ -98,6 +98,8 @@ class Scheduler {
   /// What the vitals have asked to be told. A subclass that lets them ask sets `on_cue_`.
   enum class Cue : std::uint8_t { asked, wait_started, wait_ended };
   std::function<void(Cue)> on_cue_;
+  /// How many tasklets hold records back for a moment. Until they are gone, a step has work.
+  std::size_t holding_back_ = 0;
   detail::Vitals* vitals_ = &own_vitals_;
 
   struct State;
@@ -106,6 +108,7 @@ class Scheduler {
   RemoteActivator add_remote(const Activator& target);
   void dispatch(const Header& header, Message& message);
   void run_tasklet(Activations& node);
+  [[nodiscard]] bool has_room_again() const;
   void fire_timers();
   void take_remote_activations();
   void trim_now_and_then();

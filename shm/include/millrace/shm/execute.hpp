@@ -20,6 +20,8 @@ class Job {
   virtual std::string run(Fabric& fabric, const WorkerOptions& options) = 0;
   /// Called in the caller's process with each worker's bytes.
   virtual void accept(std::size_t worker, std::string_view bytes) = 0;
+  /// Whether the workers are only a part of their group, and are joined to others later.
+  [[nodiscard]] virtual bool joins_others() const { return false; }
 
  protected:
   ~Job() = default;

@@ -20,8 +20,14 @@ struct Aggregation {
   // Sending comes first, so that finished tables cannot pile up before a slow reader.
   void operator()(auto& input, auto& output) {
     Pace pace(output);
+    Capability<Time> carrier;
     const auto send_table = [&](auto& entry) {
-      auto session = output.at(entry.capability);
+      if constexpr (requires { Send::kRecordsCarryTime; }) {
+        if (!carrier || entry.capability.time() < carrier.time()) {
+          carrier = entry.capability;  // Many small tables then share their batches.
+        }
+      }
+      auto session = output.at(carrier ? carrier : entry.capability);
       const Time time = entry.capability.time();
       for (Keys& keys = entry.state; entry.done < keys.size(); ++entry.done) {
         if (pace.pause()) {
@@ -42,6 +48,11 @@ struct Aggregation {
       return;
     }
     for (auto& batch : input) {
+      if constexpr (requires { read.passes_on(batch, output); }) {
+        if (read.passes_on(batch, output)) {
+          continue;
+        }
+      }
       read(batch, [&](const Time& time) -> Keys& {
         Keys& keys = pending.at(time, output, batch);
         if (keys.size() >= most_keys) {
@@ -90,8 +101,8 @@ struct ReadRecords {
 /// The same for pairs of a key and a partial result.
 template <class Fold>
 struct ReadPartials {
-  void operator()(const auto& batch, auto&& table_at) { merge(batch, table_at(batch.time())); }
-  void merge(const auto& batch, auto& table) {
+  void operator()(const auto& batch, auto&& table_at) {
+    auto& table = table_at(batch.time());
     for (const auto& [key, partial] : batch) {
       const auto found = table.add(key);
       fold.merge(found.value, found.fresh, partial);
@@ -129,12 +140,11 @@ struct SendTotal {
   Table<Key, typename Fold::State> totals{};
 };
 
-/// The first stage: pairs of a key and a partial result, still on the worker that made them.
-template <class Key, class Fold, class T, class Time, class Read>
-auto add_partials(const Stream<T, Time>& input, const Name& name, Read read) {
-  return add_aggregation<std::pair<Key, typename Fold::Partial>, Key, typename Fold::State>(
-      input, {name.text + "Partial", name.where}, std::move(read), SendPartial<Fold>{},
-      kMostSenderKeys);
+/// The first stage: partial results, still on the worker that made them.
+template <class Out, class Key, class Fold, class T, class Time, class Read, class Send>
+auto add_partials(const Stream<T, Time>& input, const Name& name, Read read, Send send) {
+  return add_aggregation<Out, Key, typename Fold::State>(input, {name.text + "Partial", name.where},
+                                                         std::move(read), send, kMostSenderKeys);
 }
 
 struct FirstOfPair {
@@ -153,7 +163,9 @@ auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& 
     return add_aggregation<Out, Key, State>(input, name, std::move(read), std::move(send));
   }
   return add_aggregation<Out, Key, State>(
-      add_partials<Key, Fold>(input, name, std::move(read)).exchange_by(FirstOfPair{}, name.where),
+      add_partials<std::pair<Key, typename Fold::Partial>, Key, Fold>(input, name, std::move(read),
+                                                                      SendPartial<Fold>{})
+          .exchange_by(FirstOfPair{}, name.where),
       name, ReadPartials<Fold>{fold}, std::move(send));
 }
 

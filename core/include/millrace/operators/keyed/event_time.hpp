@@ -50,6 +50,9 @@ Time time_at(Ticks count) {
 
 /// The greatest multiple of `step` that is not after `count`.
 inline Ticks round_down(Ticks count, Ticks step) {
+  if ((count | step) >> 64 == 0) [[likely]] {  // A wider division is a call, and far slower.
+    return count - static_cast<std::uint64_t>(count) % static_cast<std::uint64_t>(step);
+  }
   const Ticks rest = count % step;
   return count - rest - (rest < 0 ? step : 0);
 }

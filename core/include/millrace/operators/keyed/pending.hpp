@@ -3,6 +3,7 @@
 #pragma once
 
 #include <millrace/operators/stream_base.hpp>
+#include <millrace/progress/open_times.hpp>
 
 #include <map>
 
@@ -33,15 +34,15 @@ class Pace {
 template <class Key, class Value>
 using ArenaMap = std::map<Key, Value, std::less<>, ArenaAllocator<std::pair<const Key, Value>>>;
 
-/// A `State` and a capability for each open time. `State` has `size` and `clear`.
+/// A `State` for each open time, and the right to send it. `State` has `size` and `clear`.
 ///
 /// A finished time's state serves a later one. Memory that `kPatience` times in a row have not
-/// needed is freed.
+/// needed is freed, or twice as many as there are states if that is more.
 template <class Time, class State>
 class Pending {
  public:
   struct Entry {
-    Capability<Time> capability;
+    Capability<Time> capability;  // In a total order, only the first is sure to have it yet.
     State state;
     std::size_t done = 0;  // How far its owner has come with sending it.
     std::size_t peak_size = 0;
@@ -50,12 +51,16 @@ class Pending {
 
   /// The state for `time`, which is not before the batch's.
   State& at(const Time& time, auto& output, const auto& batch) {
-    auto place = entries_.lower_bound(time);
+    auto place = lower_bound(time);
     if (place == entries_.end() || place->first != time) {
-      Capability<Time> capability = output.retain(batch, time);
+      Capability<Time> capability;
+      if (!TotallyOrderedTime<Time> || place == entries_.begin()) {
+        capability = output.retain(batch, time);
+      }
       place = insert(place, time);
       place->second.capability = std::move(capability);
     }
+    recent_ = place;
     return place->second.state;
   }
 
@@ -64,28 +69,12 @@ class Pending {
   [[nodiscard]] const Time& first() const { return entries_.begin()->first; }
 
   /// Calls `send(entry)` for `time`, and frees it unless that returns false to pause.
-  bool finish(Time time, auto&& send) {
-    const auto place = entries_.find(time);
-    if (!send(place->second)) {
-      return false;
-    }
-    recycle(entries_.extract(place));
-    return true;
-  }
+  bool finish(Time time, auto&& send) { return finish_at(entries_.find(time), send); }
 
   /// The same for each time that is `complete`, in order, until one pauses.
   bool finish_each(auto&& complete, auto&& send) {
-    for (auto next = entries_.begin(); next != entries_.end();) {
-      const Time time = (next++)->first;
-      if (complete(time)) {
-        if (!finish(time, send)) {
-          return false;
-        }
-      } else if constexpr (TotallyOrderedTime<Time>) {
-        break;
-      }
-    }
-    return true;
+    return open_.for_each_complete(entries_, complete,
+                                   [&](auto place) { return finish_at(place, send); });
   }
 
  private:
@@ -93,7 +82,41 @@ class Pending {
   static constexpr std::size_t kPatience = 256;
   static constexpr std::size_t kSmallSize = 4096;
 
+  // Times mostly come in order, from each sender.
+  typename Entries::iterator lower_bound(const Time& time) {
+    if (entries_.empty() || entries_.rbegin()->first < time) {
+      return entries_.end();
+    }
+    if (recent_ && !(time < (*recent_)->first)) {
+      const auto near = (*recent_)->first == time ? *recent_ : std::next(*recent_);
+      if (!(near->first < time)) {
+        return near;
+      }
+    }
+    return entries_.lower_bound(time);
+  }
+
+  bool finish_at(typename Entries::iterator place, auto& send) {
+    Capability<Time>& capability = place->second.capability;
+    if (!capability) {
+      capability = entries_.begin()->second.capability.delayed(place->first);
+    }
+    if (!send(place->second)) {
+      return false;
+    }
+    if (const auto next = std::next(place);
+        place == entries_.begin() && next != entries_.end() && !next->second.capability) {
+      capability.downgrade(next->first);
+      next->second.capability = std::move(capability);
+    }
+    recent_.reset();
+    open_.remove(place->first);
+    recycle(entries_.extract(place));
+    return true;
+  }
+
   auto insert(typename Entries::iterator before, const Time& time) {
+    open_.add(time);
     if (spares_.empty()) {
       return entries_.try_emplace(before, time);
     }
@@ -115,7 +138,8 @@ class Pending {
       entry.state.clear();
       spares_.push_back(std::move(node));
     }
-    if (++finished_ % kPatience == 0) {
+    if (++finished_ >= std::max(kPatience, 2 * (entries_.size() + spares_.size()))) {
+      finished_ = 0;
       // One is kept in hand, because how many times are open at once depends on timing.
       const std::size_t surplus = std::max<std::size_t>(unused_spares_, 1) - 1;
       spares_.erase(spares_.begin(), spares_.begin() + surplus);
@@ -124,6 +148,8 @@ class Pending {
   }
 
   Entries entries_;
+  std::optional<typename Entries::iterator> recent_;
+  [[no_unique_address]] OpenTimes<Time> open_;
   Vec<typename Entries::node_type> spares_;
   std::size_t unused_spares_ = 0;  // The fewest there have been since the last were freed.
   std::size_t finished_ = 0;

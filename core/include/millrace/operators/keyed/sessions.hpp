@@ -142,8 +142,10 @@ struct SessionWindows {
       }
     };
     const Name own{"Session" + name.text, name.where};
-    return add_partials<std::pair<Key, std::uint64_t>, SliceFold<Time, Fold>>(input, own,
-                                                                              std::move(read))
+    using Slice = std::pair<Key, std::uint64_t>;
+    using Partial = typename SliceFold<Time, Fold>::Partial;
+    return add_partials<std::pair<Slice, Partial>, Slice, SliceFold<Time, Fold>>(
+               input, own, std::move(read), SendPartial<SliceFold<Time, Fold>>{})
         .exchange([](const auto& slice) { return millrace::hash(slice.first.first); }, name.where)
         .template unary<Windowed<Key, typename Fold::Result, Time>>(
             own, SessionMerger<Key, Time, Fold>(fold), Wake::while_holding);

@@ -46,6 +46,101 @@ struct WindowGrid {
   Ticks pane = 0;
 };
 
+/// A sender's result for one key and pane. It may travel at any time up to the pane's `last`.
+template <class Key, class Time, class Partial>
+struct PaneResult {
+  Key key;
+  Time last;
+  Partial partial;
+};
+
+template <class Fold>
+struct SendPane {
+  static constexpr bool kRecordsCarryTime = true;
+  void operator()(auto& session, const auto& last, const auto& key, auto& state) const {
+    give_fields(session, key, last, Fold::partial(state));
+  }
+};
+
+/// Folds records into the table of their pane. While that leaves nearly as many results as records,
+/// it sends most records on as they come, and keeps no table for their panes.
+template <class Extent, class KeyOf, class Fold>
+struct ReadIntoPanes {
+  static constexpr std::size_t kTrialRecords = 1 << 13;
+
+  template <class T, class Time>
+  void operator()(const Received<T, Time>& batch, auto&& table_at) {
+    std::remove_reference_t<decltype(table_at(batch.time()))>* table = nullptr;
+    extent.for_each_record(
+        batch, [&](Ticks last) { table = &table_at(time_at<Time>(last)); },
+        [&](const auto& record) {
+          const auto found = table->add(key_of(record));
+          fold.add(found.value, found.fresh, record);
+          results += found.fresh ? 1 : 0;
+        });
+    if (records += batch.size(); records >= kTrialRecords) {
+      to_pass_on = 4 * results > 3 * records ? 16 * records : 0;
+      records = results = 0;
+    }
+  }
+
+  template <class T, class Time>
+  bool passes_on(const Received<T, Time>& batch, auto& output) {
+    if (to_pass_on == 0) {
+      return false;
+    }
+    to_pass_on -= std::min(to_pass_on, batch.size());
+    auto session = output.at(batch);
+    Time pane{};
+    extent.for_each_record(
+        batch, [&](Ticks last) { pane = time_at<Time>(last); },
+        [&](const auto& record) {
+          fold.add(single, true, record);
+          give_fields(session, key_of(record), pane, Fold::partial(single));
+        });
+    return true;
+  }
+
+  Extent extent;
+  KeyOf key_of;
+  Fold fold;
+  typename Fold::State single{};
+  std::size_t records = 0;  // In this trial.
+  std::size_t results = 0;
+  std::size_t to_pass_on = 0;
+};
+
+struct KeyOfPane {
+  std::uint64_t operator()(const auto& result) const {
+    const auto& [key, last, partial] = result;
+    return millrace::hash(key);
+  }
+};
+
+/// Merges each pane's results into the tables of its windows.
+template <class Key, class Time, class Fold>
+struct ReadPanes {
+  void operator()(const auto& batch, auto&& table_at) {
+    std::optional<Time> pane;
+    for (const auto& [key, last, partial] : batch) {
+      if (pane != last) {
+        pane = last;
+        tables.clear();
+        grid.for_each_window<Time>(ticks<Time>(last),
+                                   [&](const Time& end) { tables.push_back(&table_at(end)); });
+      }
+      for (auto* table : tables) {
+        const auto found = table->add(key);
+        fold.merge(found.value, found.fresh, partial);
+      }
+    }
+  }
+
+  WindowGrid grid;
+  Fold fold;
+  Vec<Table<Key, typename Fold::State>*> tables{};
+};
+
 template <class Time, class EventTime>
 struct Sliding {
   /// Calls `visit(record)` for each record, after `enter(last)` if its pane, which has that
@@ -68,22 +163,6 @@ struct Sliding {
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
     using Key = ResultOf<KeyOf, typename Input::record_type>;
     using State = typename Fold::State;
-    auto read_records = [own = *this, key = key_of, fold](const auto& batch,
-                                                          auto&& table_at) mutable {
-      Table<Key, State>* table = nullptr;
-      own.for_each_record(
-          batch, [&](Ticks last) { table = &table_at(time_at<Time>(last)); },
-          [&](const auto& record) {
-            const auto found = table->add(key(record));
-            fold.add(found.value, found.fresh, record);
-          });
-    };
-    auto read_panes = [windows = grid, partials = ReadPartials<Fold>{fold}](
-                          const auto& batch, auto&& table_at) mutable {
-      windows.template for_each_window<Time>(ticks<Time>(batch.time()), [&](const Time& last) {
-        partials.merge(batch, table_at(last));
-      });
-    };
     auto send = [size = grid.size, fold](auto& session, const Time& last, const auto& key,
                                          State& state) mutable {
       const Ticks end = ticks<Time>(last) + 1;
@@ -92,9 +171,10 @@ struct Sliding {
     };
     const Name own{"Window" + name.text, name.where};
     return add_aggregation<Windowed<Key, typename Fold::Result, Time>, Key, State>(
-        add_partials<Key, Fold>(input, own, std::move(read_records))
-            .exchange_by(FirstOfPair{}, name.where),
-        own, std::move(read_panes), std::move(send));
+        add_partials<PaneResult<Key, Time, typename Fold::Partial>, Key, Fold>(
+            input, own, ReadIntoPanes<Sliding, KeyOf, Fold>{*this, key_of, fold}, SendPane<Fold>{})
+            .exchange(KeyOfPane{}, name.where),
+        own, ReadPanes<Key, Time, Fold>{grid, fold}, std::move(send));
   }
 
   WindowGrid grid;

@@ -20,6 +20,9 @@ namespace millrace::detail {
 inline constexpr std::size_t kApartBytes = 128;
 
 struct Machine {
+  /// Where a word that holds two numbers is divided.
+  static constexpr int kHalfWordBits = 32;
+
   template <class T>
   static T load(T& word, std::memory_order order) {
     return std::atomic_ref(word).load(order);
@@ -39,6 +42,11 @@ struct Machine {
   template <class T>
   static T fetch_add(T& word, std::type_identity_t<T> amount, std::memory_order order) {
     return std::atomic_ref(word).fetch_add(amount, order);
+  }
+  /// Relaxed. It may fail for no reason; `expected` is then what the word holds.
+  template <class T>
+  static bool compare_exchange(T& word, T& expected, std::type_identity_t<T> value) {
+    return std::atomic_ref(word).compare_exchange_weak(expected, value, std::memory_order_relaxed);
   }
   static void fence(std::memory_order order) { std::atomic_thread_fence(order); }
 

@@ -1,0 +1,62 @@
+#include <millrace/dataflow/pausing.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+
+bool PausingOperator::out_of_credit() const {
+  return flow_->running() && std::ranges::none_of(producers_, [](const Operator* producer) {
+           return producer->edges_over_credit == 0;
+         });
+}
+
+void PausingOperator::pause(const Word* time, const RawBatch& batch, std::size_t done) {
+  if (paused_.empty()) {
+    for (Operator* producer : producers_) {
+      ++producer->paused_readers;
+    }
+    flow_->defer(shared_from_this());
+  }
+  const std::size_t words = flow_->tracker().domain(location_).words;
+  paused_.push({keep(batch, flow_->fabric().pool()), SmallVec<Word>({time, words}), done});
+  flow_->update(location_, time, 1);
+}
+
+void PausingOperator::push_behind(const Word* time, const RawBatch& batch) {
+  pause(time, batch, 0);
+  resume();
+}
+
+bool PausingOperator::has_paused(Location location, const Word* time) const {
+  bool found = false;
+  paused_.for_each([&](const Paused& own) {
+    found |= location == location_ &&
+             flow_->tracker().domain(location).compare(own.time.data(), time) == 0;
+  });
+  return found;
+}
+
+bool PausingOperator::resume() {
+  if (paused_.empty()) {
+    return true;
+  }
+  while (flow_->running() && !out_of_credit()) {
+    Paused& next = paused_.front();
+    next.done = work(next.time.data(), next.batch.raw(), next.done);
+    if (next.done != next.batch.count) {
+      continue;
+    }
+    flow_->update(location_, next.time.data(), -1);
+    paused_.pop();
+    if (paused_.empty()) {
+      for (Operator* producer : producers_) {
+        --producer->paused_readers;
+        producer->activator.activate();
+      }
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace millrace::detail
