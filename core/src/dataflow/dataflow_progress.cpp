@@ -156,7 +156,7 @@ inline std::span<const Word> Dataflow::harvest() {
   uncounted_.clear();
   const std::span<const Word> changes = changes_.harvest();
   if ((++harvests_ % kHarvestsPerLook == 2 || changes.size() >= kLargeHarvestWords) && !withheld_ &&
-      fabric_->peers() > 1 && Withheld::is_worthwhile(changes, tracker_, 2 * tuning().many_times))
+      Withheld::is_worthwhile(changes, tracker_, 2 * tuning().many_times, fabric_->peers()))
       [[unlikely]] {
     withheld_ = std::make_unique<Withheld>();
     index_edges();

@@ -4,14 +4,17 @@
 namespace millrace::detail {
 
 bool Withheld::is_worthwhile(std::span<const Word> changes, const Tracker& tracker,
-                             std::size_t many) {
+                             std::size_t many, std::size_t workers) {
   Location last = 0;
-  for (std::size_t in_a_row = 0; !changes.empty();) {
+  for (std::size_t in_a_row = 0; workers > 1 && !changes.empty();) {
     const auto [location, delta, time] = WireChange::at(changes);
     const std::size_t words = 1 + tracker.domain(location).words;
     changes = changes.subspan(words);
     in_a_row = std::exchange(last, location) == location ? in_a_row + 1 : 1;
-    if (in_a_row >= many || tracker.counts(location).has_words(many * words)) {
+    // One peer counts a scalar time for less than withholding it costs, unless they come in floods.
+    const bool dear = workers > 2 || !tracker.domain(location).scalar;
+    if (dear ? in_a_row >= many || tracker.counts(location).has_words(many * words)
+             : in_a_row >= 64 * many) {
       return true;
     }
   }

@@ -14,7 +14,7 @@ class Withheld {
  public:
   /// Whether `changes`, or the counts that they add to, have `many` times at one location.
   [[nodiscard]] static bool is_worthwhile(std::span<const Word> changes, const Tracker& tracker,
-                                          std::size_t many);
+                                          std::size_t many, std::size_t workers);
 
   /// What to publish in place of a harvest's `changes`, until the next call. Only at the locations
   /// that are `owned` does this worker take off just what it has added; the others' changes pass.
