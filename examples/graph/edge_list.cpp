@@ -1,104 +1,98 @@
 #include "edge_list.hpp"
 
+#include <millrace/error.hpp>
+
 #include <algorithm>
-#include <array>
-#include <cctype>
-#include <charconv>
-#include <cmath>
 #include <utility>
 
 namespace graph {
 namespace {
 
-bool is_blank(char byte) { return byte == ' ' || byte == '\t'; }
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+constexpr Vertex kMostStatedVertices = Vertex{1} << 32;
+constexpr const char* kNoEdge =
+    "an edge is two vertices, an optional weight and an optional time, with one kind of separator";
 
-std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) {
-    text.remove_prefix(1);
+/// Keeps the first line's error for later.
+void note(std::string& kept, const millrace::Line& line, std::string_view problem) {
+  try {
+    if (kept.empty()) {
+      line.fail(problem);
+    }
+  } catch (const millrace::Error& error) {
+    kept = error.what();
   }
-  while (!text.empty() && is_blank(text.back())) {
-    text.remove_suffix(1);
-  }
-  return text;
 }
 
-std::string_view unquoted(std::string_view field) {
-  const bool quoted = field.size() >= 2 && field.front() == '"' && field.back() == '"';
-  return quoted ? trimmed(field.substr(1, field.size() - 2)) : field;
-}
-
-template <class Number>
-bool read_number(std::string_view field, Number& value) {
-  const char* const end = field.data() + field.size();
-  const auto [rest, error] = std::from_chars(field.data() + field.starts_with('+'), end, value);
-  return error == std::errc() && rest == end;
-}
-
-Vertex read_vertex(const millrace::Line& line, std::string_view field) {
-  Vertex vertex = 0;
-  if (!read_number(field, vertex)) {
-    line.fail("a vertex must be a whole number from 0 to 18446744073709551615");
+void refuse_other_formats(const millrace::Line& line, const Fields& fields) {
+  const bool opens = line.text().find_first_of("[{") != std::string_view::npos || fields.count == 1;
+  const char* const format = fields.is(0, {"*vertices", "*network"})                 ? "Pajek"
+                             : line.text().starts_with('<')                          ? "XML"
+                             : fields.is(0, {"graph", "digraph", "strict"}) && opens ? "GML or DOT"
+                                                                                     : nullptr;
+  if (format != nullptr) {
+    line.fail(std::string(format) + " files are not read: save the graph as a list of edges");
   }
-  return vertex;
-}
-
-double read_weight(const millrace::Line& line, std::string_view field, char separator) {
-  // Spreadsheets separate with semicolons where the comma is the decimal point.
-  std::array<char, 64> pointed;
-  if (separator == ';' && field.size() <= pointed.size()) {
-    std::replace_copy(field.begin(), field.end(), pointed.begin(), ',', '.');
-    field = {pointed.data(), field.size()};
-  }
-  double weight = 0;
-  if (!read_number(field, weight) || !std::isfinite(weight)) {
-    line.fail("a weight must be a finite number, such as 0.5");
-  }
-  return weight;
-}
-
-bool names_one_of(std::string_view field, std::initializer_list<std::string_view> names) {
-  return std::ranges::any_of(names, [&](std::string_view name) {
-    return std::ranges::equal(field, name,
-                              [](unsigned char a, char b) { return std::tolower(a) == b; });
-  });
 }
 
 }  // namespace
 
-/// A line has one kind of separator, so that `1,234 5` is an error and not three numbers.
-struct ListParser::Fields {
-  explicit Fields(std::string_view text) {
-    text = trimmed(text);
-    if (text.starts_with("\"#") || text.starts_with("\"%")) {
-      return;  // A comment that a spreadsheet has saved.
-    }
-    for (std::size_t at = 0; at < text.size(); ++at) {
-      if ((text[at] == '#' || text[at] == '%') && (at == 0 || is_blank(text[at - 1]))) {
-        text = text.substr(0, at);
-      } else if (text[at] == ';' || (text[at] == ',' && separator == ' ')) {
-        separator = text[at];
-      }
-    }
-    for (std::size_t index = 0; !text.empty(); ++index) {
-      const auto end = std::ranges::find_if(text, [this](char byte) {
-        return separator == ' ' ? is_blank(byte) : byte == separator;
-      });
-      const auto size = static_cast<std::size_t>(end - text.begin());
-      const std::string_view field = unquoted(trimmed(text.substr(0, size)));
-      first[std::min(index, first.size() - 1)] = field;
-      count = field.empty() ? count : index + 1;
-      text = trimmed(text.substr(std::min(size + 1, text.size())));
-    }
+void ListParser::read_matrix_banner(const millrace::Line& line, const Fields& words) {
+  if (!words.is(1, {"matrix"}) || !words.is(2, {"coordinate"}) ||
+      !words.is(3, {"pattern", "real", "double", "integer"}) ||
+      !words.is(4, {"general", "symmetric"})) {
+    line.fail(
+        "a Matrix Market file must be a coordinate matrix: pattern, real or integer, and general "
+        "or symmetric");
   }
+  facts.format = "Matrix Market";
+  facts.symmetric = words.is(4, {"symmetric"});
+  facts.has_weights = !words.is(3, {"pattern"});
+}
 
-  char separator = ' ';
-  std::array<std::string_view, 4> first{};
-  std::size_t count = 0;  // Without the empty ones at the end.
-};
+void ListParser::read_comment(const millrace::Line& line) {
+  const std::string_view text = line.text();
+  const Fields words(text.substr(std::min(text.find_first_not_of("%# \t"), text.size())));
+  if (words.is(0, {"matrixmarket"}) && words.is(1, {"matrix", "vector"})) {
+    read_matrix_banner(line, words);
+  } else if (text.starts_with('%') && words.is(0, {"sym", "asym", "bip"}) && words.count <= 2) {
+    if (words.is(0, {"bip"}) || words.is(1, {"dynamic"})) {
+      line.fail("a KONECT file must not be bipartite, which numbers both sides from 1, or dynamic");
+    }
+    facts.format = "KONECT";
+    facts.symmetric = words.is(0, {"sym"});
+  } else if (text.starts_with("# Undirected graph")) {  // SNAP's.
+    facts.symmetric = true;
+  }
+}
+
+void ListParser::state_size(const millrace::Line& line, Vertex vertices,
+                            std::optional<std::uint64_t> edges) {
+  if (vertices > kMostStatedVertices) {
+    line.fail("a header may state at most 2^32 vertices");
+  }
+  facts.stated_vertices = vertices;
+  facts.stated_edges = edges;
+}
+
+void ListParser::read_matrix_size(const millrace::Line& line, const Fields& fields) {
+  if (fields.count != 3 || fields.vertex(0, line) != fields.vertex(1, line)) {
+    line.fail("a Matrix Market file's size must be that of a square matrix, and its entries");
+  }
+  state_size(line, fields.vertex(0, line), fields.vertex(2, line));
+}
+
+void ListParser::read_dimacs_problem(const millrace::Line& line, const Fields& fields) {
+  if (fields.count != 4 || !fields.is(1, {"sp", "edge", "edges", "col"})) {
+    line.fail("a DIMACS problem must be `p sp` or `p edge`, with its vertices and edges");
+  }
+  facts.format = "DIMACS";
+  facts.symmetric = !fields.is(1, {"sp"});
+  // Files of the second kind differ in whether they count an edge once or twice.
+  state_size(line, fields.vertex(2, line),
+             facts.symmetric ? std::nullopt : std::optional(fields.vertex(3, line)));
+}
 
 bool ListParser::has_data(const millrace::Line& line, const Fields& fields) {
-  at_top_ = at_top_ || line.first();
   // A spreadsheet may start its file by naming the separator.
   if (fields.count == 0 || (line.first() && line.text().starts_with("sep="))) {
     return false;
@@ -106,35 +100,82 @@ bool ListParser::has_data(const millrace::Line& line, const Fields& fields) {
   if (!std::exchange(at_top_, false)) {
     return true;
   }
-  const auto numeric = [](std::string_view field) {
-    const std::size_t start = field.find_first_not_of("+-.");
-    return start != std::string_view::npos && is_digit(field[start]);
-  };
-  if (std::ranges::any_of(fields.first, numeric)) {
-    return true;
+  refuse_other_formats(line, fields);
+  for (std::size_t column = 0; column < fields.first.size(); ++column) {
+    if (fields.is_numeric(column)) {
+      return true;
+    }
   }
   for (std::size_t column = 0; column < fields.first.size(); ++column) {
-    if ((column != 0 && names_one_of(fields.first[column], {"source", "src", "from"})) ||
-        (column != 1 && names_one_of(fields.first[column], {"target", "dst", "dest", "to"}))) {
+    if ((column != 0 && fields.is(column, {"source", "src", "from"})) ||
+        (column != 1 && fields.is(column, {"target", "dst", "dest", "to"})) ||
+        (column != 2 && uses_weights_ && fields.is(column, {"weight"})) ||
+        (column == 2 && uses_weights_ && fields.is(column, {"time", "timestamp"}))) {
       line.fail("the columns must be in the order source, target, weight");
     }
   }
+  facts.has_short_rows |= fields.count < 4;
   return false;
 }
 
+Edge ListParser::read_edge(const millrace::Line& line, const Fields& fields, std::size_t start) {
+  const std::size_t count = fields.count - start;
+  if (count < 2 || fields.count > 4 || (count == 4 && !fields.is_numeric(3))) {
+    line.fail(kNoEdge);
+  }
+  Edge edge{fields.vertex(start, line), fields.vertex(start + 1, line), 1};
+  if (count > 2 && !fields.first[start + 2].empty()) {
+    edge.weight = fields.weight(start + 2, line);
+    facts.has_weights = true;
+  } else if (uses_weights_ && (count > 2 || fields.ends_empty)) {
+    note(facts.empty_weight, line, "this weight is empty, in a file that has weights");
+  } else if (uses_weights_) {
+    note(facts.missing_weight, line, "this edge has no weight, in a file that has weights");
+  }
+  if (uses_weights_ && edge.weight < 0) {
+    line.fail("shortest paths need weights that are not negative");
+  }
+  if (count == 4) {
+    note(facts.with_time, line, "this line has a fourth column, and others have not");
+  }
+  facts.has_short_rows |= count < 4;
+  ++facts.edges;
+  facts.least = std::min({facts.least, edge.source, edge.target});
+  facts.greatest = std::max({facts.greatest, edge.source, edge.target});
+  return edge;
+}
+
 std::optional<Edge> ListParser::edge(const millrace::Line& line) {
+  at_top_ = at_top_ || line.first();
   const Fields fields(line.text());
-  if (!has_data(line, fields)) {
+  if (at_top_ && fields.count == 0) {
+    read_comment(line);
+  }
+  // Each line of a DIMACS file starts with a letter that says what it is.
+  const std::string_view text = line.text();
+  const char letter =
+      text == "c" || (text.size() > 1 && (text[1] == ' ' || text[1] == '\t')) ? text[0] : '\0';
+  if (at_top_ && letter == 'p' && fields.is_numeric(2)) {
+    at_top_ = false;
+    read_dimacs_problem(line, fields);
     return std::nullopt;
   }
-  if (fields.count < 2 || fields.count > 3) {
-    line.fail("an edge is two vertices and an optional weight, with one kind of separator");
+  if (letter == 'c' || ((letter == 'a' || letter == 'e') && fields.is_numeric(1))) {
+    if (letter != 'c' || !at_top_) {
+      note(facts.dimacs_line, line, "this is a line of a DIMACS file, but no `p` line comes first");
+    }
+    return letter == 'c' ? std::nullopt : std::optional(read_edge(line, fields, 1));
   }
-  return Edge{read_vertex(line, fields.first[0]), read_vertex(line, fields.first[1]),
-              fields.count == 3 ? read_weight(line, fields.first[2], fields.separator) : 1.0};
+  if (at_top_ && fields.count != 0 && facts.format == "Matrix Market") {
+    at_top_ = false;
+    read_matrix_size(line, fields);
+    return std::nullopt;
+  }
+  return has_data(line, fields) ? std::optional(read_edge(line, fields, 0)) : std::nullopt;
 }
 
 std::optional<Vertex> ListParser::vertex(const millrace::Line& line) {
+  at_top_ = at_top_ || line.first();
   const Fields fields(line.text());
   if (!has_data(line, fields)) {
     return std::nullopt;
@@ -142,7 +183,7 @@ std::optional<Vertex> ListParser::vertex(const millrace::Line& line) {
   if (fields.count != 1) {
     line.fail("a list of vertices has one on each line");
   }
-  return read_vertex(line, fields.first[0]);
+  return fields.vertex(0, line);
 }
 
 }  // namespace graph

@@ -1,14 +1,10 @@
-// Reads the lines of edge and vertex lists as people have them.
+// Reads the lines of edge and vertex lists as people have them: plain, or as Matrix Market, DIMACS,
+// KONECT and SNAP write them.
 #pragma once
 
-#include <millrace/operators/text_files.hpp>
-
-#include <cstdint>
-#include <optional>
+#include "fields.hpp"
 
 namespace graph {
-
-using Vertex = std::uint64_t;
 
 struct Edge {
   Vertex source;
@@ -20,15 +16,25 @@ struct Edge {
 /// fails on a bad line.
 class ListParser {
  public:
+  explicit ListParser(bool uses_weights = false) : uses_weights_(uses_weights) {}
+
   /// Two vertices and a weight, which is 1 if it is missing.
   std::optional<Edge> edge(const millrace::Line& line);
   /// One vertex.
   std::optional<Vertex> vertex(const millrace::Line& line);
 
- private:
-  struct Fields;
-  bool has_data(const millrace::Line& line, const Fields& fields);
+  FileFacts facts;
 
+ private:
+  void read_comment(const millrace::Line& line);
+  void read_matrix_banner(const millrace::Line& line, const Fields& words);
+  void read_matrix_size(const millrace::Line& line, const Fields& fields);
+  void read_dimacs_problem(const millrace::Line& line, const Fields& fields);
+  void state_size(const millrace::Line& line, Vertex vertices, std::optional<std::uint64_t> edges);
+  bool has_data(const millrace::Line& line, const Fields& fields);
+  Edge read_edge(const millrace::Line& line, const Fields& fields, std::size_t start);
+
+  bool uses_weights_;
   bool at_top_ = false;  // This worker has read the file's start, and only comments since.
 };
 

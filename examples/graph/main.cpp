@@ -21,7 +21,8 @@ Prints each vertex and its value, sorted by vertex.
   pagerank               its rank, with a damping factor of 0.85
 
 Each line of EDGES (- is standard input) has two vertices and an optional weight,
-separated by spaces, tabs, commas or semicolons.
+separated by spaces, tabs, commas or semicolons. Matrix Market, DIMACS, KONECT
+and SNAP files are read as their headers say.
 
   --undirected           every edge also leads back
   --source V             where bfs and sssp start (default: the least vertex)
@@ -113,7 +114,8 @@ void print(const std::vector<Labelled<double>>& results) {
 }
 
 void run(const mr::Config& config, const Options& options) {
-  const GraphFiles files{mr::TextFiles({options.edges}), mr::TextFiles(options.vertices),
+  const GraphFiles files{options.edges == "-" ? "standard input" : options.edges,
+                         mr::TextFiles({options.edges}), mr::TextFiles(options.vertices),
                          options.undirected || options.algorithm == "wcc",
                          options.algorithm == "sssp"};
   if (options.algorithm == "bfs") {

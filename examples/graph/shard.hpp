@@ -6,7 +6,9 @@
 #include <millrace/millrace.hpp>
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdio>
 #include <numeric>
+#include <ranges>
 
 namespace graph {
 
@@ -20,6 +22,7 @@ struct Labelled {
 };
 
 struct GraphFiles {
+  std::string name;
   mr::TextFiles edges;
   mr::TextFiles vertices;
   bool undirected;
@@ -33,35 +36,31 @@ class Shard {
 
   /// All workers read the files together.
   Shard(mr::Worker& worker, const GraphFiles& files) {
-    std::vector<Edge> edges;  // With the source's number in place of the source.
+    ListParser parser(files.weights_are_lengths);
     auto flow = worker.dataflow("load", [&](mr::Scope<>& scope) {
-      const auto read = scope.parse_lines<Edge>(
-          files.edges, [&, parser = ListParser()](const mr::Line& line, auto& out) mutable {
-            if (const auto edge = parser.edge(line)) {
-              if (files.weights_are_lengths && edge->weight < 0) {
-                line.fail("shortest paths need weights that are not negative");
-              }
-              out.give(*edge);
-              if (files.undirected && edge->source != edge->target) {
-                out.give(Edge{edge->target, edge->source, edge->weight});
-              }
-            }
-          });
-      read.exchange_by([](const Edge& edge) { return edge.source; }).inspect([&](const Edge& edge) {
-        edges.push_back({add(edge.source), edge.target, edge.weight});
+      const auto read = scope.parse_lines<Edge>(files.edges, [&](const mr::Line& line, auto& out) {
+        if (const auto edge = parser.edge(line)) {
+          out.give(*edge);
+        }
       });
+      keep(read);
       const auto listed = scope.parse_lines<Vertex>(
-          files.vertices, [parser = ListParser()](const mr::Line& line, auto& out) mutable {
-            if (const auto vertex = parser.vertex(line)) {
+          files.vertices, [own = ListParser()](const mr::Line& line, auto& out) mutable {
+            if (const auto vertex = own.vertex(line)) {
               out.give(*vertex);
             }
           });
-      listed.concat(read.map([](const Edge& edge) { return edge.target; }))
-          .exchange_by([](Vertex vertex) { return vertex; })
-          .inspect([&](Vertex vertex) { add(vertex); });
+      keep(listed.concat(read.map([](const Edge& edge) { return edge.target; })));
     });
     flow.wait();
-    group_by_source(edges);
+
+    const FileFacts facts = pooled(worker, parser.facts);
+    const std::string warning = facts.check(files.name, files.weights_are_lengths);
+    if (!warning.empty() && worker.index() == 0) {
+      std::fprintf(stderr, "graph: warning: %s\n", warning.c_str());
+    }
+    complete(worker, files.undirected || facts.symmetric, facts.stated_vertices.value_or(0));
+    group_by_source(std::exchange(edges_, {}));
   }
 
   [[nodiscard]] std::size_t size() const { return vertices_.size(); }
@@ -83,6 +82,43 @@ class Shard {
   }
 
  private:
+  static FileFacts pooled(mr::Worker& worker, const FileFacts& own) {
+    mr::Sequencer<FileFacts> parts(worker);
+    parts.send(own);
+    FileFacts all;
+    for (std::size_t peer = 0; peer < worker.peers(); ++peer) {
+      all.add(parts.receive());
+    }
+    return all;
+  }
+
+  /// Adds each edge's way back, and the vertices from 1 to `stated`.
+  void complete(mr::Worker& worker, bool both_ways, Vertex stated) {
+    const auto numbers = std::views::iota(std::size_t{0}, both_ways ? edges_.size() : 0);
+    auto flow = worker.dataflow("complete", [&](mr::Scope<>& scope) {
+      keep(scope.from_range(numbers)
+               .map([this](std::size_t number) {
+                 const Edge& edge = edges_[number];
+                 return Edge{edge.target, vertices_[edge.source], edge.weight};
+               })
+               .filter([](const Edge& edge) { return edge.source != edge.target; }));
+      keep(scope.range(1, stated + 1));
+    });
+    flow.wait();
+  }
+
+  void keep(const mr::Stream<Edge>& edges) {
+    edges.exchange_by([](const Edge& edge) { return edge.source; })
+        .inspect([this](const Edge& edge) {
+          edges_.push_back({add(edge.source), edge.target, edge.weight});
+        });
+  }
+  void keep(const mr::Stream<Vertex>& vertices) {
+    vertices.exchange_by([](Vertex vertex) { return vertex; }).inspect([this](Vertex vertex) {
+      add(vertex);
+    });
+  }
+
   std::size_t add(Vertex vertex) {
     const auto [entry, fresh] = numbers_.try_emplace(vertex, vertices_.size());
     if (fresh) {
@@ -103,6 +139,7 @@ class Shard {
     }
   }
 
+  std::vector<Edge> edges_;  // While it loads. They have the source's number in its place.
   std::vector<Vertex> vertices_;
   boost::unordered_flat_map<Vertex, std::size_t> numbers_;
   std::vector<std::size_t> starts_;

@@ -1,6 +1,7 @@
 #include "support/catch.hpp"
 #include "support/shell.hpp"
 
+#include <array>
 #include <cmath>
 #include <map>
 #include <random>
@@ -125,7 +126,7 @@ TEST_CASE("graph reads edge lists as people have them") {
   const support::Shell shell;
   for (const char* text :
        {"3 5 0.5\n5 9\n10 3 2\n", "3\t5\t.5\t\n\n  5   9 # no weight\n10\t3\t2",
-        "\xEF\xBB\xBFsource,target,weight\r\n3, 5, 5e-1\r\n5,9,\r\n,,\r\n10,3,2\r\n",
+        "\xEF\xBB\xBFsource,target,weight\r\n3, 5, 5e-1\r\n5,9,1,\r\n,,\r\n10,3,2\r\n",
         "sep=;\n% a, b\n# c\n\nFrom;To;Cost\n3;5;0,5\n5;9;1\n10;3;2\n",
         "\"a\",\"b\"\n\"3\",\"5\",\"0.5\"\n\"5\",\"9\"\n10,3\n"}) {
     INFO(text);
@@ -169,6 +170,79 @@ TEST_CASE("graph names a bad line by its file and number") {
   const auto outcome = shell.run("graph dfs good");
   CHECK(outcome.status == 2);
   CHECK_THAT(outcome.err, says("unknown algorithm"));
+}
+
+/// A path from 1 to `vertices`, in a file of several parts.
+std::string long_path(int vertices, const std::string& before, const std::string& after) {
+  std::string lines;
+  for (int vertex = 1; vertex < vertices; ++vertex) {
+    lines += before + std::to_string(vertex + 1) + ' ' + std::to_string(vertex) + after +
+             std::string(1000, ' ') + '\n';
+  }
+  return lines;
+}
+
+TEST_CASE("graph reads Matrix Market and DIMACS and KONECT and SNAP files as their headers say") {
+  const std::string group = GENERATE(" --workers 1", " --workers 2", " --workers 3 --processes 3");
+  const support::Shell shell;
+  const std::string matrix = "%%MatrixMarket matrix coordinate ";
+  const std::string none = "9223372036854775807\n";
+  const std::string eight = "1 0.000000000000000e+00\n2 8.000000000000000e+00\n";
+  for (const auto& [text, command, expected] : std::vector<std::array<std::string, 3>>{
+           {matrix + "pattern general\n2 2 2\n1 2\n2 1\n", "pagerank",
+            "1 5.000000000000000e-01\n2 5.000000000000000e-01\n"},
+           {matrix + "pattern symmetric\r\n% note\r\n\r\n4 4 2\r\n2 1\r\n3 2\r\n", "bfs",
+            "1 0\n2 1\n3 2\n4 " + none},
+           {"%MatrixMarket MATRIX Coordinate Real Symmetric\n2 2 1\n2 1 8\n", "sssp", eight},
+           {"% sym unweighted\n% 1 2 2\n1 2\n", "bfs --source 2", "1 1\n2 0\n"},
+           {"% asym posweighted\n1 2 8 1407470400\n", "sssp", eight},
+           {"# Undirected graph: roads.txt\n# FromNodeId\tToNodeId\n2\t1\n", "bfs", "1 0\n2 1\n"},
+           {"1,2,8,1407470400\n", "sssp", eight},
+           {"c roads, 9th challenge\nc\np sp 2 1\nc arcs\na 1 2 8\n", "sssp", eight},
+           {"p edge 3 1\ne 2 1\n", "bfs", "1 0\n2 1\n3 " + none},
+           {"1,2,\n", "sssp", "1 0.000000000000000e+00\n2 1.000000000000000e+00\n"},
+           {matrix + "integer symmetric\n3000 3000 2999\n" + long_path(3000, "", " 2"), "bfs",
+            "3000 2999\n"},
+           {"p edge 3000 2999\n" + long_path(3000, "e ", ""), "bfs", "3000 2999\n"}}) {
+    INFO(text.substr(0, 100));
+    shell.write("edges", text);
+    const std::string last = text.size() > 1000 ? " | tail -1" : "";
+    CHECK(shell.run("graph " + command + group + " edges" + last).out == expected);
+    CHECK(shell.run("cat edges | graph " + command + group + " -" + last).out == expected);
+  }
+}
+
+TEST_CASE("graph refuses what it would misread and names the cause") {
+  const std::string group = GENERATE(" --workers 1", " --workers 3 --processes 2");
+  const support::Shell shell;
+  const std::string matrix = "%%MatrixMarket matrix ";
+  for (const auto& [text, cause] : std::map<std::string, std::string>{
+           {"1,2,5\n2,3,\n", "edges:2: this weight is empty"},
+           {"1\t2\t\n2\t3\t5\n", "edges:1: this weight is empty"},
+           {"1,2,,7\n2,3,5,7\n", "edges:1: this weight is empty"},
+           {"source,target,weight\n1,2,0,5\n", "edges:2: this line has a fourth column"},
+           {"source,target,time\n1,2,1407470400\n", "edges:1: the columns"},
+           {matrix + "array real general\n2 2\n1\n", "edges:1: a Matrix Market"},
+           {matrix + "coordinate complex hermitian\n", "edges:1: a Matrix Market"},
+           {matrix + "coordinate real general\n2 3 1\n1 3 1\n", "square"},
+           {matrix + "coordinate real general\n2 2 1\n1 2\n", "edges:3: this edge has no weight"},
+           {matrix + "coordinate pattern general\n2 2 2\n1 2\n", "states 2 edges, but it has 1"},
+           {matrix + "coordinate pattern general\n2 2 1\n0 1\n", "from 1 to 2"},
+           {"% bip unweighted\n1 1\n", "KONECT"},
+           {"p max 2 1\nn 1 s\n", "DIMACS"},
+           {"p sp 99999999999 0\n", "2^32"},
+           {"1 2\na 2 3 4\n", "edges:2: this is a line of a DIMACS file"},
+           {"*Vertices 2\n*Edges\n1 2\n", "Pajek"},
+           {"digraph {\n1 -> 2\n}\n", "DOT"}}) {
+    INFO(text);
+    shell.write("edges", text);
+    const auto outcome = shell.run("graph sssp" + group + " edges");
+    CHECK(outcome.status == 1);
+    CHECK(outcome.out.empty());
+    CHECK_THAT(outcome.err, says(cause));
+  }
+  shell.write("edges", "1 2 5\n2 3\n");
+  CHECK_THAT(shell.run("graph sssp edges").err, says("warning: edges:2: this edge has no weight"));
 }
 
 }  // namespace graph_test
