@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
+#include <millrace/kernel_handles.hpp>
 
 #include "command.hpp"
 #include "output.hpp"
@@ -75,6 +76,8 @@ int parse_and_run(int argc, char** argv, std::string& help_command) {
 int main(int argc, char** argv) {
   namespace cli = millrace::cli;
   std::string help_command = "millrace";
+  millrace::detail::occupy_standard_descriptors();
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails, and is reported.
   try {
     const int code = cli::parse_and_run(argc, argv, help_command);
     if (std::fflush(stdout) != 0) millrace::detail::fail_errno("cannot write the output");

@@ -19,20 +19,37 @@ function(millrace_tests)
   target_compile_options(test_${folder} PRIVATE -O0)
   set_target_properties(test_${folder} PROPERTIES
     UNITY_BUILD ${MILLRACE_UNITY_TESTS} UNITY_BUILD_BATCH_SIZE 0)
-  # Cases that run side by side share CPUs on purpose.
-  catch_discover_tests(test_${folder} TEST_PREFIX "${folder}:"
-    PROPERTIES TIMEOUT 400 ENVIRONMENT MILLRACE_SHARE_CPUS=1)
+  millrace_cases("")
 endfunction()
 
-# millrace_kernel_tests(NAME CASES): the usual run covers only the best kernel that the processor
-# has, so this runs these cases of the current folder again with each lesser one.
-function(millrace_kernel_tests name cases)
+# millrace_cases(LEVEL [CASES]): registers the current folder's cases, under a MILLRACE_SIMD level.
+function(millrace_cases level)
   get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
-  foreach(level portable avx2)
-    set(test "${folder}:${name} by the ${level} kernel")
-    add_test(NAME "${test}" COMMAND test_${folder} "${cases}")
-    set_tests_properties("${test}" PROPERTIES ENVIRONMENT MILLRACE_SIMD=${level})
-  endforeach()
+  # Cases that run side by side share CPUs on purpose.
+  set(properties TIMEOUT 400 SKIP_REGULAR_EXPRESSION SKIPPED: ENVIRONMENT MILLRACE_SHARE_CPUS=1)
+  set(prefix "${folder}:")
+  if(level)
+    list(APPEND properties ENVIRONMENT_MODIFICATION MILLRACE_SIMD=set:${level})
+    set(prefix "${folder}-${level}:")
+  endif()
+  catch_discover_tests(test_${folder} TEST_PREFIX ${prefix} TEST_SPEC ${ARGN}
+    EXTRA_ARGS --name ${prefix} PROPERTIES ${properties})
+endfunction()
+
+# millrace_vector_tests(CASES SOURCES...): only optimised code has a form for each instruction set,
+# and the usual run covers only the best that the processor has. So this optimises the sources, or
+# else the whole folder, and runs these cases again with each lesser one.
+function(millrace_vector_tests cases)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  if(ARGN)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+  else()
+    target_compile_options(test_${folder} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+  endif()
+  if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    millrace_cases(portable "${cases}")
+    millrace_cases(avx2 "${cases}")
+  endif()
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -64,9 +64,9 @@ void print_explanation(const detail::GroupSample& sample) {
     fmt::print("nothing holds any time\n");
   }
   FoldedLines workers;
-  for (std::size_t index = 0; index < sample.workers.size(); ++index) {
-    workers.add(whereabouts_text(sample.workers[index]), index);
-    if (sample.workers[index].cut_short) workers.add("no room for the whole report", index);
+  for (const detail::WorkerSample& worker : sample.workers) {
+    workers.add(whereabouts_text(worker), worker.index);
+    if (worker.cut_short) workers.add("no room for the whole report", worker.index);
   }
   workers.print("{1}: {0}");
 }

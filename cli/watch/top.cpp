@@ -46,9 +46,8 @@ TextTable workers_table(const detail::GroupSample& sample, bool silent_first) {
     const auto recycled = static_cast<double>(worker->recycled_buffers);
     const double served = recycled + static_cast<double>(worker->fresh_buffers);
     table.add(
-        {std::to_string(worker - sample.workers.data()), place_cell(worker->cpu),
-         place_cell(worker->node), share_cell(worker->busy_share),
-         reported(rate_cell(worker->records_per_s)),
+        {std::to_string(worker->index), place_cell(worker->cpu), place_cell(worker->node),
+         share_cell(worker->busy_share), reported(rate_cell(worker->records_per_s)),
          reported(bytes_cell(static_cast<std::uint64_t>(std::min(worker->sent_bytes_per_s, 1e18)))),
          reported(bytes_cell(worker->used_bytes)), reported(bytes_cell(worker->spare_bytes)),
          served > 0 ? share_cell(recycled / served) : "-",

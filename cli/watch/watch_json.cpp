@@ -38,9 +38,9 @@ void add_backlog(boost::json::object& to, const detail::Backlog& backlog) {
   to["over_credit_bytes"] = backlog.over_credit;
 }
 
-boost::json::object whereabouts_json(std::size_t index, const detail::WorkerSample& worker) {
+boost::json::object whereabouts_json(const detail::WorkerSample& worker) {
   constexpr std::array activities{"own_code", "stepping", "waiting", "returned", "operator"};
-  boost::json::object own{{"index", index},
+  boost::json::object own{{"index", worker.index},
                           {"activity", activities[static_cast<std::size_t>(worker.activity)]},
                           {"operator", nullptr},
                           {"answered", worker.answered},
@@ -49,8 +49,8 @@ boost::json::object whereabouts_json(std::size_t index, const detail::WorkerSamp
   return own;
 }
 
-boost::json::object worker_sample_json(std::size_t index, const detail::WorkerSample& worker) {
-  boost::json::object own = whereabouts_json(index, worker);
+boost::json::object worker_sample_json(const detail::WorkerSample& worker) {
+  boost::json::object own = whereabouts_json(worker);
   own["process"] = worker.process;
   own["cpu"] = value_or_null(worker.cpu);
   own["node"] = value_or_null(worker.node);
@@ -115,7 +115,7 @@ std::string top_json(const detail::GroupInfo* group, const detail::GroupSample& 
                      const std::vector<detail::StreamInfo>& streams) {
   boost::json::array workers;
   for (const detail::WorkerSample& worker : sample.workers) {
-    workers.push_back(worker_sample_json(workers.size(), worker));
+    workers.push_back(worker_sample_json(worker));
   }
   boost::json::array operators;
   for (const detail::OperatorSample& own : sample.operators) {
@@ -151,7 +151,7 @@ std::string explanation_json(const detail::GroupInfo& group, const detail::Group
   }
   boost::json::array workers;
   for (const detail::WorkerSample& worker : sample.workers) {
-    workers.push_back(whereabouts_json(workers.size(), worker));
+    workers.push_back(whereabouts_json(worker));
   }
   return boost::json::serialize(boost::json::object{
       {"group", group_json(group)}, {"holds", std::move(holds)}, {"workers", std::move(workers)}});

@@ -16,6 +16,10 @@ void fail_errno(const std::string& what) {
   throw Error(what + ": " + std::generic_category().message(code));
 }
 
+void warn(const std::string& message) {
+  std::fprintf(stderr, "millrace: warning: %s\n", message.c_str());
+}
+
 void broken_invariant(const char* what, std::source_location where) {
   std::fprintf(stderr, "millrace: broken invariant at %s:%u: %s\n", where.file_name(), where.line(),
                what);

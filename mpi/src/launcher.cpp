@@ -24,7 +24,9 @@ class RankJob final : public Job {
   RankJob(const MpiWorld& world, const Roster& roster, Job& job)
       : world_(world), roster_(roster), job_(job), ranks_(world) {}
 
-  [[nodiscard]] bool joins_others() const override { return true; }
+  [[nodiscard]] std::optional<Numbering> part_of_group() const override {
+    return Numbering{roster_.worker_at(world_.rank(), 0), world_.rank()};
+  }
 
   void prepare(std::size_t workers, bool /*across_processes*/) override {
     outcomes_.resize(workers);
@@ -101,10 +103,10 @@ void run_on_ranks(const MpiWorld& world, const Config& config, Job& job) {
 void warn_if_tasks_run_apart(const Config& config) {
   const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
   if (config.warnings && tasks != nullptr && std::string_view(tasks) != "1") {
-    fmt::print(stderr,
-               "millrace: warning: srun started {} tasks without MPI, so each runs the whole "
-               "program alone; give srun --mpi=pmix\n",
-               tasks);
+    warn(
+        fmt::format("srun started {} tasks without MPI, so each runs the whole "
+                    "program alone; give srun --mpi=pmix",
+                    tasks));
   }
 }
 

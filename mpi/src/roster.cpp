@@ -82,9 +82,8 @@ Config seat_own_workers(const Config& config, const Topology& topology,
     local.placement.cpus.clear();
     local.placement.nodes.clear();
     if (config.warnings && own_place == 0) {
-      fmt::print(stderr,
-                 "millrace: warning: oversubscribed: {} workers of {} ranks share {} CPUs\n",
-                 shared.workers.size(), sharers, topology.cpus().size());
+      warn(fmt::format("oversubscribed: {} workers of {} ranks share {} CPUs",
+                       shared.workers.size(), sharers, topology.cpus().size()));
     }
   } else if (sharers > 1 && config.placement.policy != Placement::Policy::none) {
     local.placement.policy = Placement::Policy::list;

@@ -1,6 +1,7 @@
 #include "world.hpp"
 
 #include <millrace/error.hpp>
+#include <millrace/kernel_handles.hpp>
 #include <millrace/mpi.hpp>
 
 #include <fcntl.h>
@@ -124,7 +125,7 @@ void MpiWorld::end_run() {
   running_ = false;
   if (started_here_ && rank_ != 0) {
     flush_output();
-    if (const int nowhere = ::open("/dev/null", O_WRONLY | O_CLOEXEC); nowhere >= 0) {
+    if (const int nowhere = open_file("/dev/null", O_WRONLY); nowhere >= 0) {
       real_output_ = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
       ::dup2(nowhere, STDOUT_FILENO);
       ::close(nowhere);
@@ -133,7 +134,7 @@ void MpiWorld::end_run() {
 }
 
 void MpiWorld::abort(std::string_view reason) const {
-  fmt::print(stderr, "millrace: rank {}: {}\n", rank_, reason);
+  std::fputs(fmt::format("millrace: rank {}: {}\n", rank_, reason).c_str(), stderr);
   MPI_Abort(communicator_, 1);
   std::abort();
 }

@@ -2,7 +2,6 @@
 #include "support/groups.hpp"
 
 #include <sys/resource.h>
-#include <csignal>
 #include <map>
 
 namespace replay_test {
@@ -258,11 +257,9 @@ TEST_CASE("a failed write fails the capture and leaves a file that reads as trun
   rlimit before{};
   ::getrlimit(RLIMIT_FSIZE, &before);
   const rlimit small{60'000, before.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   ::setrlimit(RLIMIT_FSIZE, &small);
   const std::string error = error_of([&] { capture_numbers_to(folder.path, group(1)); });
   ::setrlimit(RLIMIT_FSIZE, &before);
-  std::signal(SIGXFSZ, handler);
   CHECK_THAT(error, says("cannot write the capture") && says("File too large"));
 
   const Totals totals = count_replayed(group(1), folder.path);
@@ -292,6 +289,29 @@ TEST_CASE("the manual's example replays what it captured") {
   });
 
   CHECK(sum(letters) == 12);
+}
+
+TEST_CASE("a list of items that are aligned beyond a cache line is replayed and aligned") {
+  const mr::Config config = each_group();
+  struct alignas(128) Item {
+    U64 value;
+  };
+  using Row = std::pair<std::string, std::vector<Item>>;
+  const U64 rows = GENERATE(1, 2, 3000);
+  const TemporaryFolder folder;
+  mr::execute(config, [&](mr::Worker& worker) {
+    auto flow = worker.dataflow("write", [&](mr::Scope<>& scope) {
+      scope.range(0, rows)
+          .map([](U64 n) { return Row{std::string(n % 70, 'x'), {Item{n + 1}}}; })
+          .capture(folder.path);
+    });
+  });
+  CHECK(sum(mr::collect(config, [&](mr::Scope<>& scope) {
+          return scope.replay<Row>(folder.path).gather().map([](const auto& row) {
+            expect(reinterpret_cast<std::uintptr_t>(row.second.data()) % 128 == 0);
+            return row.second[0].value;
+          });
+        })) == rows * (rows + 1) / 2);
 }
 
 }  // namespace replay_test

@@ -153,4 +153,14 @@ TEST_CASE("a bad stream name or choice is a wrong command line") {
   CHECK(shell.run("millrace feed s --when-deserted never").status == 2);
 }
 
+TEST_CASE("a subscriber whose output is closed fails and harms no other") {
+  const StreamShell shell;
+  const auto outcome = shell.run(R"(
+    millrace tail s >healthy & millrace tail s >&- & closed=$!
+    seq 200000 | millrace feed s --subscribers 2 && ! wait $closed && wait
+    seq 200000 | cmp - healthy)");
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.err, says("cannot write the output"));
+}
+
 }  // namespace stream_command_tests

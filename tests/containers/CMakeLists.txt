@@ -1,5 +1,4 @@
 millrace_tests(millrace::core)
-millrace_kernel_tests("records are dealt alike" "each record is dealt*")
-
-# Only optimised code has a form for each instruction set.
+millrace_vector_tests("each record is dealt*" partition_test.cpp)
+# The sanitizers see the vector forms here.
 set_source_files_properties(partition_test.cpp PROPERTIES COMPILE_OPTIONS -O2)

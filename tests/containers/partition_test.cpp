@@ -7,6 +7,8 @@
 #include <numeric>
 #include <random>
 
+#include <numeric>
+
 namespace partition_test {
 namespace mr = millrace;
 using U64 = std::uint64_t;
@@ -122,6 +124,19 @@ TEST_CASE("each record is dealt by a key that is rounded as in the rest of the p
   std::iota(places.begin(), places.end(), 0.0);
   // The last bit of this depends on whether the product is rounded before the addition.
   check_dealing(GENERATE(2, 4), places, [](double x) { return std::bit_cast<U64>(x * 0.1 + 0.3); });
+}
+
+TEST_CASE("the AVX-512 form of a map gives what the portable one does") {
+  using mr::detail::Simd;
+  if (mr::detail::simd_level() != Simd::avx512) {
+    return support::skip("this processor has no AVX-512, so no test runs those forms");
+  }
+  std::vector<std::uint64_t> numbers(1000);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  auto function = [](std::uint64_t n) { return mr::hash(n); };
+  std::vector<std::uint64_t> mapped(numbers.size());
+  mr::detail::transform(Simd::avx512, numbers.data(), numbers.size(), mapped.data(), function);
+  CHECK(std::ranges::equal(numbers, mapped, {}, function));
 }
 
 }  // namespace partition_test

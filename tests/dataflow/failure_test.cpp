@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <atomic>
 #include <csignal>
@@ -151,7 +152,8 @@ TEST_CASE("no worker process outlives its parent") {
   const int signal = GENERATE(SIGINT, SIGKILL);
   Shared& shared = Shared::make();
   if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
-    WARN("orphans cannot be adopted here, as under qemu-user, so their end cannot be seen");
+    support::skip(
+        "orphans cannot be adopted here, as under qemu-user, so their end cannot be seen");
     return;
   }
   const pid_t parent = ::fork();
@@ -265,6 +267,17 @@ TEST_CASE("a feeder that an exception destroys fails the dataflow instead of end
   });
   REQUIRE(error);
   CHECK_THAT(error->what(), says("its input is incomplete"));
+}
+
+TEST_CASE("a result past the limit on a file's size is an error that names the limit") {
+  rlimit before{};
+  ::getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{100'000, before.rlim_max};
+  ::setrlimit(RLIMIT_FSIZE, &small);
+  const std::string error = error_of(
+      [] { mr::execute(group(2, 2), [](mr::Worker&) { return std::string(200'000, 'x'); }); });
+  ::setrlimit(RLIMIT_FSIZE, &before);
+  CHECK_THAT(error, says("ulimit -f"));
 }
 
 }  // namespace failure_test

@@ -14,7 +14,7 @@ struct Word {
   std::int64_t diff;
 };
 
-TEST_CASE("give_all sends arrays and views and other ranges in order") {
+TEST_CASE("give_all sends arrays and views and other ranges in order", "[operators]") {
   std::vector<U64> expected(10'000);
   std::iota(expected.begin(), expected.end(), 0);
   const auto seen = mr::collect(group(1), [&](mr::Scope<>& scope) {
@@ -31,7 +31,7 @@ TEST_CASE("give_all sends arrays and views and other ranges in order") {
   CHECK(seen == expected);
 }
 
-TEST_CASE("words are counted once each and on one worker") {
+TEST_CASE("words are counted once each and on one worker", "[operators]") {
   const mr::Config config = each_group();
   const auto counts = mr::execute(config, [](mr::Worker& worker) {
     std::map<std::string, std::int64_t> seen;
@@ -67,7 +67,7 @@ TEST_CASE("words are counted once each and on one worker") {
   CHECK(all == decltype(all){{"container", each}, {"flat", each}});
 }
 
-TEST_CASE("maps and filters and fan-out and concat give each record its due") {
+TEST_CASE("maps and filters and fan-out and concat give each record its due", "[operators]") {
   const mr::Config config = each_group();
   std::vector<U64> numbers(30'000);
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -105,7 +105,7 @@ TEST_CASE("maps and filters and fan-out and concat give each record its due") {
   CHECK(merged(results) == expected);
 }
 
-TEST_CASE("broadcast reaches every worker and gather reaches one") {
+TEST_CASE("broadcast reaches every worker and gather reaches one", "[operators]") {
   const mr::Config config = each_group();
   const auto sums = mr::execute(config, [](mr::Worker& worker) {
     std::pair<U64, U64> seen;
@@ -127,7 +127,8 @@ TEST_CASE("broadcast reaches every worker and gather reaches one") {
   }
 }
 
-TEST_CASE("move-only records travel between threads and are refused by name for processes") {
+TEST_CASE("move-only records travel between threads and are refused by name for processes",
+          "[operators]") {
   const auto program = [](mr::Worker& worker) {
     U64 total = 0;
     mr::Input<std::unique_ptr<U64>> input;
@@ -154,7 +155,7 @@ TEST_CASE("move-only records travel between threads and are refused by name for 
                     says("unique_ptr") && says("cannot cross processes"));
 }
 
-TEST_CASE("flat_map expands ranges and a view that map returns is copied") {
+TEST_CASE("flat_map expands ranges and a view that map returns is copied", "[operators]") {
   mr::LocalFabric fabric;
   mr::Worker worker(fabric);
   std::string seen;
@@ -173,7 +174,7 @@ TEST_CASE("flat_map expands ranges and a view that map returns is copied") {
   CHECK(seen == "a0b0c4");
 }
 
-TEST_CASE("a chain of thousands of inlined operators does not exhaust the stack") {
+TEST_CASE("a chain of thousands of inlined operators does not exhaust the stack", "[operators]") {
   const auto seen = mr::execute(group(1), [](mr::Worker& worker) {
     U64 last = 0;
     mr::Input<U64> input;
@@ -191,7 +192,7 @@ TEST_CASE("a chain of thousands of inlined operators does not exhaust the stack"
   CHECK(seen[0] == 50'000);
 }
 
-TEST_CASE("other threads feed an input and move its time") {
+TEST_CASE("other threads feed an input and move its time", "[operators]") {
   const mr::Config config = each_group();
   const auto totals = mr::execute(config, [](mr::Worker& worker) {
     std::array<U64, 3> by_time{};
@@ -214,7 +215,7 @@ TEST_CASE("other threads feed an input and move its time") {
   CHECK(totals[0] == std::array{each, 2 * each, 3 * each});
 }
 
-TEST_CASE("an operator may send to an input of its own dataflow") {
+TEST_CASE("an operator may send to an input of its own dataflow", "[operators]") {
   mr::LocalFabric fabric;
   mr::Worker worker(fabric);
   std::vector<U64> seen;

@@ -28,7 +28,7 @@ TEST_CASE("hundreds of workers exchange and finish") {
 
 TEST_CASE("64 idle workers with 100 exchanges hold under 256 MiB") {
   if (kSanitized) {
-    return;
+    return skip("sanitizers multiply the memory of this many workers");
   }
   const auto resident = mr::execute(group(64), [](mr::Worker& worker) {
     mr::Input<U64> input;

@@ -1,4 +1,5 @@
 millrace_tests(millrace::millrace)
+millrace_vector_tests("*")
 
 # The compiler must refuse this file, and give each of its reasons.
 if(MILLRACE_EXAMPLES)

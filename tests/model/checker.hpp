@@ -83,9 +83,10 @@ struct Model {
     return access(Kind::fetch_add, word, amount, order, where);
   }
   /// It fails only for a reason.
-  static bool compare_exchange(std::uint64_t& word, std::uint64_t& expected, std::uint64_t value) {
-    const auto found =
-        perform({Kind::compare_exchange, &word, value, Order::relaxed, {}, expected});
+  template <class T>
+  static bool compare_exchange(T& word, T& expected, Same<T> value) {
+    const auto found = static_cast<T>(
+        perform({Kind::compare_exchange, &word, value, Order::relaxed, {}, expected}));
     return std::exchange(expected, found) == found;
   }
   static void fence(Order order, Where where = Where::current()) {

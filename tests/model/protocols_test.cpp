@@ -1,16 +1,15 @@
 // The fabric's own ring, doorbell, log and lock code, run on the model of the C++ memory order.
-#include "checker.hpp"
 #include "fabric/bulletin.hpp"
 #include "fabric/doorbell.hpp"
 #include "fabric/ring.hpp"
 #include "fabric/word_lock.hpp"
-#include "support/catch.hpp"
-
-#include <map>
+#include "needs.hpp"
 
 namespace protocols_test {
 using namespace millrace::detail;
 using model::Fault;
+using model::Needs;
+using model::needs_of;
 using model::Program;
 using M = model::Model;
 using Bell = Bells<M>;
@@ -351,23 +350,6 @@ Program no_stall(const Beds& beds) {
   };
   return {sender, receiver, [] { Bell::ring_from_outside(doorbells[0]); }};
 }
-
-/// Checks the program as it is, and then with each of its orderings relaxed in turn. Returns the
-/// orderings without which it fails.
-std::map<std::string, Fault> needs_of(const Program& program) {
-  const model::Verdict verdict = model::check(program);
-  REQUIRE(verdict.fault == Fault::none);
-  REQUIRE(verdict.completed);
-  std::map<std::string, Fault> needs;
-  for (const std::string& ordering : verdict.orderings) {
-    if (const Fault fault = model::check(program, ordering).fault; fault != Fault::none) {
-      needs[ordering] = fault;
-    }
-  }
-  return needs;
-}
-
-using Needs = std::map<std::string, Fault>;
 
 TEST_CASE("frames cross a ring whole and in order and only with all four orderings") {
   CHECK(needs_of(laps(GENERATE(1, 2))) == Needs{{"store in stamp", Fault::data_race},

@@ -52,6 +52,21 @@ TEST_CASE("an epoch's progress crosses once to each other rank however many work
   CHECK(output_of({}, mpirun(3) + "mpi_checks --workers 9 sends") == "2\n");
 }
 
+#ifdef WITH_COMMAND
+TEST_CASE("traces and explanations number workers as the whole group does") {
+  const Shell shell;
+  const std::string out =
+      output_of(shell, "mkdir shm; export MILLRACE_SHM_DIR=$PWD/shm; " + mpirun(2) +
+                           R"sh(mpi_checks --workers 4 --trace t hold &
+    explain() { for group in $(ls shm); do millrace explain --wait 100 ${group#millrace.group.}; done; }
+    until [ "$(explain 2>&1 | tee said | grep -c 'capability.* on workers')" = 2 ]; do sleep 0.05; done
+    touch stop; wait; cat said)sh");
+  CHECK_THAT(out, says("on workers 0-1") && says("on workers 2-3"));
+  CHECK_THAT(shell.read("t.1"),
+             says("worker 2") && says("worker 3") && says("process 1") && !says("worker 0"));
+}
+#endif
+
 TEST_CASE("workers are shared among the ranks and stay on their rank's CPUs") {
   CHECK(output_of({}, mpirun(3) + "mpi_checks --workers 5 seats") == "0 0 1 1 2 ");
   CHECK(output_of({}, mpirun(2) + "mpi_checks --workers 2 seats") == "0 1 ");

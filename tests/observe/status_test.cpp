@@ -70,31 +70,36 @@ TEST_CASE("the largest groups fit 64 MB of shared memory with all their reports"
   CHECK(status.report_bytes() > 30'000);
 }
 
-TEST_CASE("too little shared memory is a set-up error with the bytes needed and free") {
+/// What a short run prints. It must succeed.
+std::string warnings_of(const Place& place, const mr::Config& config, bool when_full) {
+  Subject subject([&](Signals&) {
+    expect(std::freopen(place.path("err").c_str(), "w", stderr) != nullptr);
+    expect(!when_full || fill_file_systems());
+    run_briefly(config);
+    std::fflush(stderr);
+  });
+  CHECK(subject.wait() == 0);
+  return place.read("err");
+}
+
+TEST_CASE("with too little shared memory a program warns of the bytes needed and free and runs") {
+  if (Subject([](Signals&) { expect(fill_file_systems()); }).wait() != 0) {
+    return skip("this system has no seccomp");
+  }
   const Place place;
   mr::Config config = group(2);
-  std::optional<std::string> error;
-  std::string error_without_status;
-  std::jthread([&] {
-    if (fill_file_systems()) {
-      error = error_of([&] { run_briefly(config); });
-      config.status = false;
-      error_without_status = error_of([&] { run_briefly(config); });
-    }
-  }).join();
-  if (!error) {
-    WARN("this system has no seccomp");
-    return;
-  }
-  CHECK_THAT(*error, says("needs 768 bytes of shared memory") && says(" bytes free"));
-  CHECK(error_without_status.empty());
+  CHECK_THAT(warnings_of(place, config, true),
+             says("needs 768 bytes of shared memory") && says(" bytes free"));
+  config.status = false;
+  CHECK_THAT(warnings_of(place, config, true), !says("status"));
   CHECK(place.clean());
 }
 
-TEST_CASE("a missing folder for segments is an error that says what to do") {
+TEST_CASE("with no folder for segments a program warns and runs") {
   const Place place;
   ::setenv("MILLRACE_SHM_DIR", place.path("missing").c_str(), 1);
-  CHECK_THROWS_WITH(run_briefly(group(1)), says("MILLRACE_SHM_DIR"));
+  CHECK_THAT(warnings_of(place, each_group(), false),
+             says("without a status segment") && says("MILLRACE_SHM_DIR"));
 }
 
 TEST_CASE("the next run collects a killed group and spares a stopped one") {

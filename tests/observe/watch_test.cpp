@@ -217,4 +217,37 @@ TEST_CASE("a damaged report is read no further than it goes") {
   }
 }
 
+TEST_CASE("a source's frontier has ended only when it has on all workers") {
+  const Place place;
+  const mr::Config config = each_group_of_several();
+  const Subject subject([&](Signals& signals) {
+    mr::Writer<U64> writer("s");
+    writer.advance_to(7);
+    mr::execute(config, [&](mr::Worker& worker) {
+      mr::Input<U64> input;
+      mr::Probe<> fed;
+      mr::Probe<> subscribed;
+      auto flow = worker.dataflow("live", [&](mr::Scope<>& scope) {
+        scope.from(input).probe(fed);
+        scope.subscribe<U64>("s").probe(subscribed);
+      });
+      worker.index() == 0 ? input.advance_to(3) : input.close();
+      worker.run_until(fed, 3);
+      worker.run_until(subscribed, 7);
+      ++signals.ready;
+      sleep_for_ever(worker);
+    });
+  });
+  subject.await_ready(config.workers);
+  GroupWatch watch("");
+  for (int frame = 0; frame < 20; ++frame) {
+    const GroupSample sample = watch.sample({}, kLongPatience).value();
+    REQUIRE(sample.operators.size() == 2);
+    CHECK(sample.operators[0].frontier == "[3]");
+    CHECK(sample.operators[1].frontier == "[7]");
+    CHECK(std::ranges::all_of(
+        sample.holds, [](const mr::Hold& hold) { return hold.time == "3" || hold.time == "7"; }));
+  }
+}
+
 }  // namespace watch_test

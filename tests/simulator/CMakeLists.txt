@@ -1,5 +1,6 @@
 # The random dataflows are built twice only when the optimised program is asked for.
-set(random_graphs random_graphs/plan.cpp random_graphs/graph.cpp random_graphs/trial.cpp)
+set(random_graphs random_graphs/plan.cpp random_graphs/graph.cpp random_graphs/keyed.cpp
+  random_graphs/trial.cpp)
 
 millrace_tests(millrace::core)
 target_sources(test_simulator PRIVATE ${random_graphs})

@@ -28,6 +28,9 @@ TEST_CASE("random dataflows end and match the reference and no frontier passes a
   CHECK(coverage.congested > kSeeds / 50);
   CHECK(coverage.tallied > kSeeds / 50);
   CHECK(coverage.sorted > kSeeds / 50);
+  CHECK(coverage.keyed > kSeeds / 50);
+  CHECK(coverage.windowed > kSeeds / 50);
+  CHECK(coverage.watermarked > kSeeds / 50);
   CHECK(coverage.cancelled > kSeeds / 50);
 }
 

@@ -97,7 +97,7 @@ TEST_CASE("too little shared memory is an error with the bytes needed and free")
   constexpr std::size_t kLaneBytes = std::size_t{32} << 30;
   const std::size_t workers = space.f_blocks * space.f_frsize / kLaneBytes + 1;
   if (space.f_blocks == 0 || workers > 64) {
-    WARN("shared memory is too large to ask for more");
+    support::skip("shared memory is too large to ask for more");
     return;
   }
   const std::string error = error_of([&] {

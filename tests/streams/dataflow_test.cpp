@@ -205,4 +205,90 @@ TEST_CASE("a dataflow that is cancelled has not ended its stream and its success
   CHECK_THAT(error_of([] { publish_epochs(support::group(1), {}); }), says("which is 7"));
 }
 
+void send_five_times_and_die() {
+  mr::Writer<U64> writer("s");
+  for (U64 time = 0; time <= 5; ++time) {
+    writer.advance_to(time);
+    writer.send(10 * time);
+  }
+  die();
+}
+
+TEST_CASE("a subscriber's failure waits for as long as the other input takes") {
+  const Sandbox sandbox;
+  REQUIRE(Program(send_five_times_and_die).join());
+  Shared counted;
+  const mr::Config config = support::group(2, GENERATE(1, 2));
+  CHECK_THAT(error_of([&] {
+               mr::execute(config, [&](mr::Worker& worker) {
+                 mr::Input<U64> other;
+                 mr::Probe<> probe;
+                 auto flow = worker.dataflow("two", [&](mr::Scope<>& scope) {
+                   scope.subscribe<U64>("s")
+                       .concat(scope.from(other))
+                       .by_key()
+                       .count()
+                       .inspect([&](auto) { ++*counted; })
+                       .probe(probe);
+                 });
+                 worker.run_until([] { return false; }, mr::Clock::now() + 2200ms);
+                 other.advance_to(9);
+                 worker.run_until(probe);
+               });
+             }),
+             says("times before 5 are complete"));
+  CHECK(*counted == 5);
+}
+
+TEST_CASE("a subscriber fails although the times that it completed are held for good") {
+  const Sandbox sandbox;
+  REQUIRE(Program(send_five_times_and_die).join());
+  const mr::Config config = support::each_group();
+  CHECK_THAT(error_of([&] {
+               mr::execute(config, [&](mr::Worker& worker) {
+                 mr::Input<U64> silent;
+                 mr::Probe<> probe;
+                 auto flow = worker.dataflow("two", [&](mr::Scope<>& scope) {
+                   scope.subscribe<U64>("s").concat(scope.from(silent)).probe(probe).publish("on");
+                 });
+                 worker.run_until(probe);
+               });
+             }),
+             says("times before 5 are complete"));
+}
+
+TEST_CASE("frontiers alone end a subscriber's drain past a watermark and times that are kept") {
+  const Sandbox sandbox;
+  REQUIRE(Program(send_five_times_and_die).join());
+  Shared windows;
+  const mr::Config config = support::each_group();
+  CHECK_THAT(error_of([&] {
+               mr::execute(config, [&](mr::Worker& worker) {
+                 mr::Input<U64> unrelated;
+                 auto flow = worker.dataflow("marks", [&](mr::Scope<>& scope) {
+                   scope.from(unrelated);
+                   const auto events = scope.subscribe<U64>("s");
+                   events.sink("Never", [](auto&) {});
+                   events.unary<U64>("Keep",
+                                     [kept = mr::Capability<>()](auto& in, auto& out) mutable {
+                                       for (auto& batch : in) {
+                                         kept = kept ? kept : out.retain(batch);
+                                       }
+                                     });
+                   events.broadcast()
+                       .watermark(support::kItself, 0)
+                       .on_time.by_key([](U64) { return 0; })
+                       .tumbling(10, support::kItself)
+                       .count()
+                       .inspect([&](auto) { ++*windows; });
+                 });
+                 while (!flow.cancelled()) {  // Polling is never taken for a stall.
+                   worker.step();
+                 }
+               });
+             }),
+             says("times before 5 are complete"));
+  CHECK(*windows == 5);
+}
+
 }  // namespace stream_tests::dataflow

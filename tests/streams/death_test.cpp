@@ -174,7 +174,7 @@ TEST_CASE("death is seen across PID namespaces") {
   });
   REQUIRE(parent.join());
   if (*isolated == 0) {
-    WARN("this system makes no PID namespaces");
+    support::skip("this system makes no PID namespaces");
     return;
   }
   mr::Reader<U64> reader("s");

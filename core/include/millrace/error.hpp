@@ -49,6 +49,9 @@ namespace detail {
 /// Throws `Error` with "`what`: " and the text of `errno`.
 [[noreturn]] void fail_errno(const std::string& what);
 
+/// Prints a line on standard error. It does not throw if that is closed.
+void warn(const std::string& message);
+
 [[noreturn]] void broken_invariant(const char* what, std::source_location where);
 
 /// Aborts when an invariant of millrace itself is broken. Use it per batch, never per record.

@@ -1,4 +1,7 @@
 #include "capture/format.hpp"
+#include "containers/column_table.hpp"
+
+#include <millrace/kernel_handles.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -117,6 +120,20 @@ struct CaptureReader::State {
     }
   }
 
+  // The file aligns columns to at most 64 bytes, and the items of a list may want more.
+  void realign(Sealed& batch, Pool& pool) const {
+    bool wanted = false;
+    for_each_column(schema,
+                    [&](const Schema& item) { wanted |= item.bytes % kMostAlignment == 0; });
+    if (wanted && !schema.flat()) {
+      const std::size_t bytes = compacted_bytes(schema, batch.raw(), kMostAlignment);
+      Buffer aligned = pool.acquire_fitting(bytes);
+      aligned.resize(bytes);
+      compact_batch(schema, batch.raw(), aligned.data(), kMostAlignment);
+      batch.buffer = std::move(aligned);
+    }
+  }
+
   Entry take_batch(const EntryHead& head, std::span<const std::byte> body, Pool& pool) const {
     if (head.count == 0 || body.size() <= header.time_bytes) {
       fail("a batch has no records");
@@ -126,6 +143,7 @@ struct CaptureReader::State {
                 {pool.copy(body.subspan(header.time_bytes)), head.count}};
     validate_batch(schema, entry.batch.raw());
     validate_values(schema, entry.batch.raw());
+    realign(entry.batch, pool);
     return entry;
   }
 
@@ -162,7 +180,7 @@ struct CaptureReader::State {
 CaptureReader::CaptureReader(const std::string& path) : state_(std::make_unique<State>()) {
   state_->name = path;
   // Opening a pipe would otherwise wait for its writer.
-  state_->file.descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  state_->file.descriptor = open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
   struct stat status{};
   if (state_->file.descriptor < 0 || ::fstat(state_->file.descriptor, &status) != 0) {
     fail_errno("cannot open the capture " + path);

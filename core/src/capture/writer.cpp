@@ -1,5 +1,7 @@
 #include "capture/format.hpp"
 
+#include <millrace/kernel_handles.hpp>
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <cerrno>
@@ -56,6 +58,10 @@ struct CaptureWriter::State {
   }
 
   void flush() {
+    if (pending.empty()) {
+      return;
+    }
+    const WriteSignalsHeld held;
     for (std::string_view rest = pending; !rest.empty();) {
       const ssize_t written = ::write(file.descriptor, rest.data(), rest.size());
       if (written < 0 && errno != EINTR) {
@@ -86,7 +92,7 @@ CaptureWriter::CaptureWriter(const std::string& path, const CaptureHeader& heade
   state_->path = path;
   state_->pending.reserve(kWriteBytes + 2 * kBufferBytes);
   // Overwriting could leave parts of two runs side by side, which would read as one capture.
-  state_->file.descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  state_->file.descriptor = open_file(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
   if (state_->file.descriptor < 0 && errno == EEXIST) {
     fail(path + " exists, and a capture never overwrites; remove it or choose another path");
   }

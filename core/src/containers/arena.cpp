@@ -4,7 +4,12 @@
 
 namespace millrace::detail {
 
+#ifdef __SANITIZE_ADDRESS__
+constinit thread_local ArenaLists arena_lists{.enabled = false};
+#else
 constinit thread_local ArenaLists arena_lists;
+#endif
+const char MILLRACE_BUILT_WITH = 0;
 
 namespace {
 

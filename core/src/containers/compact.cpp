@@ -73,26 +73,29 @@ void copy_column(const Schema& item, const std::byte* from, std::byte* to, std::
 }
 
 /// A schema's text has no alignments, but a type's alignment always divides its size.
-std::size_t compact_offset(std::size_t end, const Schema& item) {
-  const std::size_t alignment = std::clamp<std::size_t>(item.bytes & -item.bytes, 8, 64);
+std::size_t compact_offset(std::size_t end, const Schema& item, std::size_t most_alignment) {
+  const std::size_t alignment =
+      std::clamp<std::size_t>(item.bytes & -item.bytes, 8, most_alignment);
   return (end + kLeadBytes + alignment - 1) & ~(alignment - 1);
 }
 
 }  // namespace
 
-std::size_t compacted_bytes(const Schema& schema, const RawBatch& batch) {
+std::size_t compacted_bytes(const Schema& schema, const RawBatch& batch,
+                            std::size_t most_alignment) {
   if (schema.flat() || batch.count == 0) {
     return batch.count * schema.bytes;
   }
   std::size_t end = column_count(schema) * sizeof(ColumnExtent);
   std::size_t column = 0;
   for_each_column(schema, [&](const Schema& item) {
-    end = compact_offset(end, item) + extent_of(batch, column++).bytes;
+    end = compact_offset(end, item, most_alignment) + extent_of(batch, column++).bytes;
   });
   return end;
 }
 
-void compact_batch(const Schema& schema, const RawBatch& batch, std::byte* to) {
+void compact_batch(const Schema& schema, const RawBatch& batch, std::byte* to,
+                   std::size_t most_alignment) {
   if (batch.count == 0) {
     return;
   }
@@ -104,7 +107,8 @@ void compact_batch(const Schema& schema, const RawBatch& batch, std::byte* to) {
   std::size_t column = 0;
   for_each_column(schema, [&](const Schema& item) {
     const ColumnExtent from = extent_of(batch, column);
-    const ColumnExtent extent{static_cast<std::uint32_t>(compact_offset(end, item)), from.bytes};
+    const ColumnExtent extent{static_cast<std::uint32_t>(compact_offset(end, item, most_alignment)),
+                              from.bytes};
     std::memcpy(to + column++ * sizeof(extent), &extent, sizeof(extent));
     std::memset(to + end, 0, extent.offset - end);
     copy_column(item, batch.data + from.offset, to + extent.offset, from.bytes);

@@ -3,7 +3,6 @@
 #include "containers/pages.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
@@ -24,7 +23,7 @@ using detail::kPooledBytes;
 constexpr std::size_t kOverflowRegionBytes = std::size_t{64} << 20;
 // Larger buffers are mapped, since malloc would keep them from the system when they are freed.
 constexpr std::size_t kLargestFromHeapBytes = std::size_t{256} << 10;
-constexpr std::align_val_t kLineAlignment{detail::kCacheLineBytes};
+constexpr std::align_val_t kBufferAlignment{detail::kMostAlignment};
 
 #ifdef __SANITIZE_ADDRESS__
 void explain_report(const char* /*report*/) {
@@ -57,14 +56,18 @@ Buffer make_buffer(Pool* pool, std::byte* data, std::size_t capacity,
   return Buffer(block);
 }
 
-// The block and its bytes are one arena object.
+constexpr std::size_t whole_lines(std::size_t bytes) {
+  return (bytes + detail::kCacheLineBytes - 1) & -detail::kCacheLineBytes;
+}
+
+// The bytes and their block are one arena object.
 Buffer make_small_buffer(std::size_t bytes) {
-  void* memory = detail::arena_allocate(detail::kCacheLineBytes + bytes);
-  auto* block = ::new (memory) Block;
-  block->data = static_cast<std::byte*>(memory) + detail::kCacheLineBytes;
+  auto* data = static_cast<std::byte*>(detail::arena_allocate(whole_lines(bytes) + sizeof(Block)));
+  auto* block = ::new (data + whole_lines(bytes)) Block;
+  block->data = data;
   block->capacity = static_cast<std::uint32_t>(bytes);
   block->release = [](Block* spent) noexcept {
-    detail::arena_free(spent, detail::kCacheLineBytes + spent->capacity);
+    detail::arena_free(spent->data, whole_lines(spent->capacity) + sizeof(Block));
   };
   return Buffer(block);
 }
@@ -111,13 +114,16 @@ Buffer Pool::take_fresh(Region& region, std::size_t size) {
   const std::size_t bytes = kPooledBytes[size];
   auto& cold = region.shelves[size].cold;
   if (cold.empty()) {
-    if (region.untouched.size() < kBufferBytes) {
+    // A page holds buffers of one size, so it can go back when that shelf needs none of them.
+    const std::size_t slab = std::min(std::max(kBufferBytes, detail::page_bytes()),
+                                      region.untouched.size() / kBufferBytes * kBufferBytes);
+    if (slab == 0) {
       return {};
     }
-    for (std::size_t end = kBufferBytes; end != 0; end -= bytes) {
+    for (std::size_t end = slab; end != 0; end -= bytes) {
       cold.push_back(&region.untouched[end - bytes]);
     }
-    region.untouched = region.untouched.subspan(kBufferBytes);
+    region.untouched = region.untouched.subspan(slab);
   }
   std::byte* data = cold.back();
   cold.pop_back();
@@ -167,7 +173,7 @@ Buffer Pool::acquire_large(std::size_t bytes) {
   }
   auto* data = bytes > kLargestFromHeapBytes
                    ? detail::reserve_pages(bytes)
-                   : static_cast<std::byte*>(::operator new(bytes, kLineAlignment));
+                   : static_cast<std::byte*>(::operator new(bytes, kBufferAlignment));
   stats_.used_bytes += bytes;
   return make_buffer(this, data, bytes, release_large);
 }
@@ -206,25 +212,40 @@ void Pool::release_large(Block* block) noexcept {
   if (block->capacity > kLargestFromHeapBytes) {
     ::munmap(block->data, block->capacity);
   } else {
-    ::operator delete(block->data, kLineAlignment);
+    ::operator delete(block->data, kBufferAlignment);
   }
   detail::arena_delete(block);
 }
 
 void Pool::cool(Region& region, std::size_t size, std::size_t count) noexcept {
-  static const auto kPageBytes = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   const int advice = &region == &home_ && options_.home_is_shared ? MADV_REMOVE : MADV_DONTNEED;
+  const std::size_t bytes = kPooledBytes[size];
   Shelf& shelf = region.shelves[size];
+  const bool alone = count == 1;
   for (; count > 0; --count) {
-    if (kPooledBytes[size] >= kPageBytes) {  // A page of a smaller one holds other buffers too.
-      ::madvise(shelf.warm.back()->data, kPooledBytes[size], advice);
+    if (bytes >= detail::page_bytes()) {
+      detail::discard_pages(shelf.warm.back()->data, bytes, advice);
+    } else {
+      ++shelf.still_backed;
     }
     shelf.cold.push_back(shelf.warm.back()->data);
     detail::arena_delete(shelf.warm.back());
     shelf.warm.pop_back();
-    stats_.spare_bytes -= kPooledBytes[size];
+    stats_.spare_bytes -= bytes;
   }
   shelf.fewest_warm = std::min(shelf.fewest_warm, shelf.warm.size());
+
+  // Buffers that share a page go together. Waiting for a few keeps the sorting cheap for each.
+  auto& cold = shelf.cold;
+  if (shelf.still_backed != 0 && (!alone || 16 * shelf.still_backed >= cold.size())) {
+    shelf.still_backed = 0;
+    std::ranges::sort(cold, std::greater());
+    for (std::size_t last = 0, at = 0; at < cold.size(); ++at) {
+      if (at + 1 == cold.size() || cold[at + 1] + bytes != cold[at]) {
+        detail::discard_pages(cold[at], (at + 1 - std::exchange(last, at + 1)) * bytes, advice);
+      }
+    }
+  }
 }
 
 void Pool::trim() {

@@ -35,7 +35,8 @@ class ColumnChecker {
         }
         break;
       default:
-        take(count, schema.bytes, schema.alignment);
+        // A capture aligns to no more, and no instruction needs more.
+        take(count, schema.bytes, std::min<std::size_t>(schema.alignment, kCacheLineBytes));
     }
   }
 

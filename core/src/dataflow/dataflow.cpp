@@ -168,7 +168,7 @@ void Dataflow::crowding_moved(const Crowding& crowding) {
     if (tracker_.frontier(crowding.location).empty()) {
       entry->regain_credit();
     } else {
-      ++entry->edges_over_credit;
+      entry->lose_credit();
     }
   }
 }

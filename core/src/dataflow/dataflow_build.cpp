@@ -65,7 +65,13 @@ Location Dataflow::add_crowding(Edge& back_edge) {
   const Location location = add_location(kDomain<Epoch>, 0, back_edge.consumer().node);
   tracker_.watch(location, kCrowdingBit | static_cast<std::uint32_t>(crowdings_.size()));
   crowdings_.push_back({location, &back_edge});
+  hide_locations(location);
   return location;
+}
+
+void Dataflow::hide_locations(Location first) {
+  hidden_.resize(first);
+  hidden_.resize(node_of_.size(), true);
 }
 
 void Dataflow::add_probe(const std::shared_ptr<ProbeState>& probe, Location location) {
@@ -179,6 +185,16 @@ void Dataflow::cancel(std::string_view failure) {
   stop(failure.empty() ? State::cancelled : State::failed);
 }
 
+void Dataflow::doom(const std::string& failure, const Activator& watcher) {
+  doom_ = failure;
+  doom_watchers_.push_back(watcher);
+  for (const auto& own : operators_) {
+    if (own->waits_for_outside) {
+      own->activator.activate();  // It may stop listening, which lets a stall be found.
+    }
+  }
+}
+
 // From here on no progress is published, so what is dropped cannot look like a completion.
 void Dataflow::stop(State state) {
   state_ = state;
@@ -210,8 +226,8 @@ void Dataflow::tear_down() {
     (std::exchange(members, std::remove_reference_t<decltype(members)>()), ...);
   };
   release(first_unflushed_, uncounted_, probe_watchers_, deferred_, resuming_, operators_, edges_,
-          inquiry_, crowdings_, initial_, withheld_, edge_at_, for_tally_, unsent_, tracker_,
-          changes_, node_of_, doom_watchers_, activator_);
+          inquiry_, crowdings_, initial_, hidden_, withheld_, edge_at_, for_tally_, unsent_,
+          tracker_, changes_, node_of_, doom_watchers_, activator_);
   graph.drop_nodes();
 }
 

@@ -62,7 +62,7 @@ std::size_t Edge::bytes_over_credit() const {
 void Edge::throttle() {
   if (!std::exchange(over_credit_, true)) {
     for (Operator* producer : throttled) {
-      ++producer->edges_over_credit;
+      producer->lose_credit();
     }
   }
 }

@@ -63,7 +63,7 @@ std::vector<Tracker::Pointstamp> Dataflow::causes(std::span<const Location> targ
 }
 
 bool Dataflow::shows_frontier(Location location) const {
-  return !is_crowding(location) && frontier_after(location) == location;
+  return !is_hidden(location) && frontier_after(location) == location;
 }
 
 Location Dataflow::frontier_after(Location location) const {
@@ -107,6 +107,17 @@ const Operator& Dataflow::operator_at(Location location) const {
   return **(after == operators_.begin() ? after : std::prev(after));
 }
 
+std::optional<Location> Dataflow::first_output_of(const Operator& source) const {
+  if (graph.nodes[source.node].output_types.empty()) {
+    return std::nullopt;
+  }
+  Location first = source.location;
+  while (first != 0 && node_of_[first - 1] == source.node) {
+    --first;
+  }
+  return is_hidden(first) ? std::nullopt : std::optional(first);
+}
+
 Hold Dataflow::describe(const Tracker::Pointstamp& point, Hold::Kind kind) const {
   const Name& holder = graph.nodes[node_of_[point.location]].name;
   return {kind,
@@ -122,7 +133,7 @@ void Dataflow::for_each_cause(FunctionRef<void(const Cause&)> visit) const {
     const TimeDomain& domain = tracker_.domain(location);
     tracker_.counts(location).for_each(domain, [&](const Word* time, std::int64_t count) {
       if (count > 0 && tracker_.frontier(frontier_after(location)).contains(domain, time) &&
-          !is_crowding(location)) {
+          !is_hidden(location)) {
         const Operator& holder = operator_at(location);
         const bool at_input = is_input(holder, location);
         const auto kind = held_here(location, time);

@@ -62,6 +62,12 @@ bool Operator::run() {
   return wants_to_live || more_input || blocked() || holds_capability();
 }
 
+void Operator::tell_listener(int change) const {
+  if (const auto listener = dataflow.blocking_listener.lock()) {
+    listener->blocking_changed(*this, change);
+  }
+}
+
 void Operator::dismantle() {
   logic.reset();
   relay = nullptr;

@@ -13,7 +13,7 @@ bool PausingOperator::out_of_credit() const {
 void PausingOperator::pause(const Word* time, const RawBatch& batch, std::size_t done) {
   if (paused_.empty()) {
     for (Operator* producer : producers_) {
-      ++producer->paused_readers;
+      producer->reader_paused();
     }
     flow_->defer(shared_from_this());
   }
@@ -50,8 +50,7 @@ bool PausingOperator::resume() {
     paused_.pop();
     if (paused_.empty()) {
       for (Operator* producer : producers_) {
-        --producer->paused_readers;
-        producer->activator.activate();
+        producer->reader_resumed();
       }
       return true;
     }

@@ -10,6 +10,7 @@
 namespace millrace::detail {
 
 OpenFile make_event() {
+  occupy_standard_descriptors();
   OpenFile event(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (event.get() < 0) {
     fail_errno("cannot make an eventfd");

@@ -11,13 +11,13 @@ namespace {
 
 constexpr std::size_t kParcels = 8;
 
-struct alignas(kCacheLineBytes) CacheLine {
-  std::array<std::byte, kCacheLineBytes> bytes;
+struct alignas(kMostAlignment) Unit {
+  std::array<std::byte, kMostAlignment> bytes;
 };
 
 struct Parcel {
   Block block;
-  std::vector<CacheLine> storage = std::vector<CacheLine>(kBufferBytes / kCacheLineBytes);
+  std::vector<Unit> storage = std::vector<Unit>(kBufferBytes / sizeof(Unit));
   std::size_t count = 0;
   std::array<Word, kMaxTimeWords> next_time{};
 
@@ -109,13 +109,13 @@ Buffer FeederLink::acquire(std::size_t bytes) {
   }
   state_->refill(true);
   Parcel& parcel = *state_->spare.back();
-  const std::size_t lines = (std::max(bytes, kBufferBytes) + kCacheLineBytes - 1) / kCacheLineBytes;
-  if (parcel.storage.size() != lines) {
-    parcel.storage = std::vector<CacheLine>(lines);
+  const std::size_t units = (std::max(bytes, kBufferBytes) + sizeof(Unit) - 1) / sizeof(Unit);
+  if (parcel.storage.size() != units) {
+    parcel.storage = std::vector<Unit>(units);
   }
   state_->spare.pop_back();
   parcel.block = {.data = parcel.storage[0].bytes.data(),
-                  .capacity = static_cast<std::uint32_t>(lines * kCacheLineBytes),
+                  .capacity = static_cast<std::uint32_t>(units * sizeof(Unit)),
                   .release =
                       [](Block* unsent) noexcept {
                         auto* own = reinterpret_cast<Parcel*>(unsent->token);

@@ -124,9 +124,8 @@ TextForm examine_head(std::string_view head, const std::string& name) {
 
 OpenFile TextFile::open() const {
   // Without O_NONBLOCK, opening a named pipe waits for its writer.
-  OpenFile file(descriptor >= 0
-                    ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, 3)
-                    : ::open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  OpenFile file(descriptor >= 0 ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, 3)
+                                : open_file(name.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY));
   if (file.get() < 0) {
     fail_errno("cannot read " + name);
   }

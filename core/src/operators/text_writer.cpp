@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <climits>
-#include <csignal>
 
 namespace millrace::detail {
 namespace {
@@ -16,37 +15,14 @@ namespace {
 // How often a named pipe that has no reader yet is tried again.
 constexpr Clock::duration kReopenDelay = std::chrono::milliseconds(20);
 
-/// Writing to a broken pipe, or past the limit on a file's size, sends the thread a signal that
-/// would kill the program. While this exists, such a write only fails.
-class WriteSignalsHeld {
- public:
-  WriteSignalsHeld() {
-    ::sigemptyset(&held_);
-    ::sigaddset(&held_, SIGPIPE);
-    ::sigaddset(&held_, SIGXFSZ);
-    ::pthread_sigmask(SIG_BLOCK, &held_, &before_);
-  }
-  WriteSignalsHeld(const WriteSignalsHeld&) = delete;
-  WriteSignalsHeld& operator=(const WriteSignalsHeld&) = delete;
-  ~WriteSignalsHeld() {
-    const timespec at_once{};
-    ::sigtimedwait(&held_, nullptr, &at_once);
-    ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-  }
-
- private:
-  sigset_t held_{};
-  sigset_t before_{};
-};
-
 }  // namespace
 
 struct TextWriter::State {
   /// Returns false for a named pipe that nobody reads yet.
   bool open() {
-    constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY;
     file = OpenFile(descriptor >= 0 ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, 3)
-                                    : ::open(name.c_str(), kFlags, 0666));
+                                    : open_file(name.c_str(), kFlags, 0666));
     struct stat status{};
     if (file.get() < 0) {
       const int cause = errno;
@@ -90,7 +66,7 @@ TextWriter::TextWriter(const std::string& path) : state_(std::make_unique<State>
   state_->descriptor = named_descriptor(path, STDOUT_FILENO);
   // A descriptor that is open only for reading would never poll as writable.
   if (state_->open() && (::fcntl(state_->file.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) {
-    fail("cannot write " + state_->name + ": it is open only for reading");
+    fail("cannot write " + state_->name + ": it is closed, or open only for reading");
   }
   pending_.reserve(3 * kBufferBytes);
 }

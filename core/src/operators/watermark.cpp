@@ -11,22 +11,4 @@ void check_watermark(Ticks lateness, std::optional<Clock::duration> idle) {
   }
 }
 
-bool IdleWatch::should_follow(bool had_records, bool behind, const Activator& activator) {
-  const Clock::time_point now = Clock::now();
-  if (had_records) {
-    last_record_ = now;
-  }
-  if (!behind) {
-    return false;
-  }
-  if (now - last_record_ >= limit_) {
-    return true;
-  }
-  if (alarm_ <= now) {
-    alarm_ = last_record_ + limit_;
-    activator.activate_at(alarm_);
-  }
-  return false;
-}
-
 }  // namespace millrace::detail

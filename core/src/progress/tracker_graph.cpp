@@ -28,6 +28,19 @@ void Tracker::add_edge(Location from, Location to, std::unique_ptr<TimeMap> map)
   paths_.push_back({from, {to, number}});
 }
 
+std::vector<bool> Tracker::reached_from(Location from) const {
+  std::vector<bool> reached(size_);
+  for (std::vector<Location> open{from}; !open.empty();) {
+    const Location next = open.back();
+    open.pop_back();
+    if (!reached[next]) {
+      reached[next] = true;
+      std::ranges::transform(after(nodes_[next]), std::back_inserter(open), &Link::other);
+    }
+  }
+  return reached;
+}
+
 void Tracker::index_links() {
   nodes_.emplace_back();
   for (const Path& path : paths_) {

@@ -12,17 +12,24 @@
 #else
 #define MILLRACE_HAS_FEATURE(name) 0
 #endif
-#if defined(__SANITIZE_ADDRESS__) || MILLRACE_HAS_FEATURE(address_sanitizer)
-#define MILLRACE_FIBER_ASAN
-#include <sanitizer/asan_interface.h>
-#endif
 #if defined(__SANITIZE_THREAD__) || MILLRACE_HAS_FEATURE(thread_sanitizer)
 #define MILLRACE_FIBER_TSAN
 #include <sanitizer/tsan_interface.h>
 #endif
 
+// They are there if the program has AddressSanitizer, whether or not the library has.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
+[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 namespace millrace::detail {
 namespace {
+
+bool has_address_sanitizer() { return __asan_unpoison_memory_region != nullptr; }
 
 constexpr std::size_t kGuardBytes = std::size_t{1} << 20;
 constexpr std::size_t kFiberBytes =
@@ -88,12 +95,12 @@ Fiber::~Fiber() {
 #ifdef MILLRACE_FIBER_TSAN
   __tsan_destroy_fiber(handle_);
 #endif
-#ifdef MILLRACE_FIBER_ASAN
-  constexpr std::size_t kNeverReturnedBytes = 4096;  // The frames of `start` and `leave`.
-  __asan_unpoison_memory_region(
-      static_cast<const std::byte*>(stack_) + stack_bytes_ - kNeverReturnedBytes,
-      kNeverReturnedBytes);
-#endif
+  if (has_address_sanitizer()) {
+    constexpr std::size_t kNeverReturnedBytes = 4096;  // The frames of `start` and `leave`.
+    __asan_unpoison_memory_region(
+        static_cast<const std::byte*>(stack_) + stack_bytes_ - kNeverReturnedBytes,
+        kNeverReturnedBytes);
+  }
 }
 
 void Fiber::start(unsigned high, unsigned low) noexcept {
@@ -102,33 +109,37 @@ void Fiber::start(unsigned high, unsigned low) noexcept {
   self.leave(self.body_(), true);
 }
 
-void Fiber::leave(Fiber& next, [[maybe_unused]] bool for_good) {
+void Fiber::leave(Fiber& next, bool for_good) {
   void* const globals = abi::__cxa_get_globals();
   std::memcpy(&exceptions_, globals, sizeof(Exceptions));
   std::memcpy(globals, &next.exceptions_, sizeof(Exceptions));
 #ifdef MILLRACE_FIBER_TSAN
   __tsan_switch_to_fiber(next.handle_, 0);
 #endif
-#ifdef MILLRACE_FIBER_ASAN
+  if (!has_address_sanitizer()) {
+    ::swapcontext(&context_, &next.context_);
+    return;
+  }
   // AddressSanitizer wraps `swapcontext` with a warning, and with clearing all of the next stack.
+  next.came_from_ = this;
+  switch_for_sanitizer(for_good ? nullptr : &handle_, next);
+  arrive();
+}
+
+[[gnu::noinline]] void Fiber::switch_for_sanitizer(void** saved, Fiber& next) {
   volatile bool resumed = false;
   ::getcontext(&context_);
   if (!resumed) {
     resumed = true;
-    next.came_from_ = this;
-    __sanitizer_start_switch_fiber(for_good ? nullptr : &handle_, next.stack_, next.stack_bytes_);
+    __sanitizer_start_switch_fiber(saved, next.stack_, next.stack_bytes_);
     ::setcontext(&next.context_);
   }
-#else
-  ::swapcontext(&context_, &next.context_);
-#endif
-  arrive();
 }
 
 void Fiber::arrive() {
-#ifdef MILLRACE_FIBER_ASAN
-  __sanitizer_finish_switch_fiber(handle_, &came_from_->stack_, &came_from_->stack_bytes_);
-#endif
+  if (has_address_sanitizer()) {
+    __sanitizer_finish_switch_fiber(handle_, &came_from_->stack_, &came_from_->stack_bytes_);
+  }
 }
 
 }  // namespace millrace::detail

@@ -52,6 +52,7 @@ class Fiber {
 
   static void start(unsigned high, unsigned low) noexcept;
   void leave(Fiber& next, bool for_good);
+  void switch_for_sanitizer(void** saved, Fiber& next);
   void arrive();
 
   ucontext_t context_{};
@@ -59,10 +60,10 @@ class Fiber {
   Exceptions exceptions_{};
 
   // For the sanitizers.
-  [[maybe_unused]] Fiber* came_from_ = nullptr;
-  [[maybe_unused]] void* handle_ = nullptr;
-  [[maybe_unused]] const void* stack_ = nullptr;
-  [[maybe_unused]] std::size_t stack_bytes_ = 0;
+  Fiber* came_from_ = nullptr;
+  void* handle_ = nullptr;
+  const void* stack_ = nullptr;
+  std::size_t stack_bytes_ = 0;
 };
 
 }  // namespace millrace::detail

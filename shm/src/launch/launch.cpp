@@ -44,7 +44,10 @@ void fail_result_not_portable(std::string_view type) {
 
 void set_launcher(Launcher launcher) noexcept { current_launcher = launcher; }
 
-void launch(const Config& config, Job& job) { current_launcher(config, job); }
+void launch(const Config& config, Job& job) {
+  occupy_standard_descriptors();
+  current_launcher(config, job);
+}
 
 void launch_on_this_host(const Config& config, Job& job) {
   check_memory_budget(config.memory_bytes);
@@ -52,22 +55,22 @@ void launch_on_this_host(const Config& config, Job& job) {
   const Plan plan = millrace::plan(topology, config.placement, config.workers, config.processes);
   for (const std::string& warning : plan.warnings) {
     if (config.warnings) {
-      fmt::print(stderr, "millrace: warning: {}\n", warning);
+      warn(warning);
     }
   }
   job.prepare(plan.workers.size(), plan.processes > 1);
 
   const bool pinned = config.placement.policy != Placement::Policy::none &&
                       config.placement.bind == Placement::Bind::core && topology.is_local();
-  Observatory observatory(config, plan, pinned);
+  Observatory observatory(config, plan, pinned, job.part_of_group().value_or(Numbering{}));
   if (config.warnings) {
     for (const std::string& warning : observatory.warnings()) {
-      fmt::print(stderr, "millrace: warning: {}\n", warning);
+      warn(warning);
     }
   }
 
   Group::Options options = group_options(config, topology, plan);
-  options.joins_others = job.joins_others();
+  options.joins_others = job.part_of_group().has_value();
   const Group group(std::move(options));
   Run run{config, topology, plan, group, job, observatory};
   for (const Seat& seat : plan.workers) {

@@ -72,10 +72,11 @@ void refuse_if_threads() {
 }
 
 void write_all(int file, std::string_view bytes) {
+  const WriteSignalsHeld held;
   while (!bytes.empty()) {
     const ssize_t written = ::write(file, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) {
-      fail_errno("cannot hand over the result");
+      fail_errno("cannot hand over the result, which `ulimit -f` also limits");
     }
     bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
   }

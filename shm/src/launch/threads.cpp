@@ -43,7 +43,8 @@ class Latch {
 };
 
 void take_seat(const Run& run, const Seat& seat) {
-  ::pthread_setname_np(::pthread_self(), fmt::format("worker {}", seat.index).c_str());
+  const std::size_t number = run.job.part_of_group().value_or(Numbering{}).worker + seat.index;
+  ::pthread_setname_np(::pthread_self(), fmt::format("worker {}", number).c_str());
   const Bound bound = bind_thread(run.topology, run.config.placement, seat);
   Site site;
   if (bound.cpu) {
@@ -58,9 +59,9 @@ void take_seat(const Run& run, const Seat& seat) {
     // What is refused to one worker is mostly refused to all, so only the first says so.
     const unsigned kind = 1U << ((bound.cpu ? 1 : 0) + (site.node ? 2 : 0));
     if ((run.refusals_told->fetch_or(kind, std::memory_order_relaxed) & kind) == 0) {
-      fmt::print(stderr, "millrace: warning: worker {}: {}\n", seat.index,
-                 bound.refusal.empty() ? "memory not bound: its pool and rings were refused"
-                                       : bound.refusal);
+      warn(fmt::format("worker {}: {}", number,
+                       bound.refusal.empty() ? "memory not bound: its pool and rings were refused"
+                                             : bound.refusal));
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "named/segment.hpp"
 
 #include <millrace/error.hpp>
+#include <millrace/kernel_handles.hpp>
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -17,7 +18,7 @@
 namespace millrace::detail {
 namespace {
 
-constexpr int kSegmentOpenFlags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+constexpr int kSegmentOpenFlags = O_RDWR | O_NOFOLLOW | O_NONBLOCK;
 
 struct stat segment_facts(int descriptor) {
   struct stat facts{};
@@ -57,7 +58,7 @@ std::uint64_t file_size_limit() {
 
 std::optional<NamedSegment> NamedSegment::create(const std::string& name) {
   std::string path = segment_folder() + '/' + name;
-  const int descriptor = ::open(path.c_str(), kSegmentOpenFlags | O_CREAT | O_EXCL, 0600);
+  const int descriptor = open_file(path.c_str(), kSegmentOpenFlags | O_CREAT | O_EXCL, 0600);
   if (descriptor < 0) {
     if (errno == EEXIST) {
       return std::nullopt;
@@ -75,7 +76,7 @@ std::optional<NamedSegment> NamedSegment::create(const std::string& name) {
 
 std::optional<NamedSegment> NamedSegment::open(const std::string& name) {
   std::string path = segment_folder() + '/' + name;
-  const int descriptor = ::open(path.c_str(), kSegmentOpenFlags);
+  const int descriptor = open_file(path.c_str(), kSegmentOpenFlags);
   if (descriptor < 0) {
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
       fail_errno(fmt::format("cannot open {}", path));

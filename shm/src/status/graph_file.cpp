@@ -114,8 +114,7 @@ void GraphFile::add(const Dataflow& dataflow) {
     problem = std::strerror(error);
   }
   stopped_ = true;
-  fmt::print(stderr, "millrace: warning: the graph in '{}' ends early: {}\n",
-             printable(file_.path()), problem);
+  warn(fmt::format("the graph in '{}' ends early: {}", printable(file_.path()), problem));
 }
 
 }  // namespace millrace::detail

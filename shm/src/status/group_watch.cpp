@@ -283,7 +283,8 @@ class GroupWatch::State {
           if (entry.kind == kind && (listed.emplace(entry.number, entry.time).second || here)) {
             merged.emplace(entry.number, Hold{static_cast<Hold::Kind>(entry.hold), entry.dataflow,
                                               entry.name, entry.file, entry.line, entry.time,
-                                              here ? std::optional(index) : std::nullopt});
+                                              here ? std::optional(group.info.first_worker + index)
+                                                   : std::nullopt});
           }
         }
       }
@@ -301,6 +302,7 @@ class GroupWatch::State {
     const auto read = [](auto& word) { return Machine::load(word, std::memory_order_relaxed); };
     const auto place = [](int number) { return number < 0 ? std::nullopt : std::optional(number); };
     WorkerSample& own = sample.workers.emplace_back();
+    own.index = group.info.first_worker + index;
     own.process = std::min<std::size_t>(read(slot.process), sample.processes.size() - 1);
     own.cpu = place(read(slot.cpu));
     own.node = place(read(slot.node));

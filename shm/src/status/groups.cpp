@@ -26,6 +26,7 @@ void read_status_header(OpenedGroup& group) {
   info.command = header.command.data();
   info.pid = header.pid;
   info.workers = header.workers;
+  info.first_worker = header.first_worker;
   info.processes = header.processes;
   info.memory_bytes = header.memory_bytes;
   info.started_unix_s = header.started_unix_s;

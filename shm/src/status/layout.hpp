@@ -31,7 +31,8 @@ struct alignas(kApartBytes) StatusHeader {
   std::uint32_t workers;
   std::uint32_t processes;
   std::uint32_t pid;
-  std::uint32_t pinned;  // Each worker stays on its one CPU.
+  std::uint16_t pinned;        // Each worker stays on its one CPU.
+  std::uint16_t first_worker;  // Its number in a group that spans ranks.
   std::uint32_t report_bytes;
   std::uint64_t memory_bytes;
   std::int64_t started_unix_s;

@@ -2,6 +2,8 @@
 
 #include "fabric/group.hpp"
 
+#include <millrace/kernel_handles.hpp>
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -15,7 +17,7 @@ constexpr auto kTraceFlushInterval = std::chrono::milliseconds(100);
 
 std::uint64_t own_resident_bytes() {
   std::array<char, 128> text{};
-  const int file = ::open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+  const int file = open_file("/proc/self/statm", O_RDONLY);
   if (file < 0) {
     return 0;
   }
@@ -34,8 +36,8 @@ bool same_file(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-Observatory::Observatory(const Config& config, const Plan& plan, bool pinned)
-    : plan_(plan), pinned_(pinned), status_(config, plan, pinned) {
+Observatory::Observatory(const Config& config, const Plan& plan, bool pinned, Numbering numbering)
+    : plan_(plan), pinned_(pinned), status_(config, plan, pinned, numbering) {
   if (!config.trace.empty()) {
     trace_.emplace(config.trace, config.trace_limit_bytes, plan.workers.size());
   }
@@ -54,11 +56,15 @@ Observatory::Observatory(const Config& config, const Plan& plan, bool pinned)
 
 Observatory::~Observatory() {
   if (const std::string warning = trace_ ? trace_->finish() : ""; !warning.empty()) {
-    std::fprintf(stderr, "millrace: warning: %s\n", warning.c_str());
+    warn(warning);
   }
 }
 
 std::vector<std::string> Observatory::warnings() const {
+  if (!status_.problem().empty()) {
+    return {"running without a status segment, so `millrace top` cannot see this program: " +
+            status_.problem()};
+  }
   const char* shares = std::getenv("MILLRACE_SHARE_CPUS");
   if (!pinned_ || (shares != nullptr && *shares != 0)) {
     return {};

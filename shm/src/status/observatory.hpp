@@ -11,7 +11,7 @@ class Group;
 class Observatory {
  public:
   /// `pinned` says that each worker is to stay on the CPU of its seat.
-  Observatory(const Config& config, const Plan& plan, bool pinned);
+  Observatory(const Config& config, const Plan& plan, bool pinned, Numbering numbering);
   ~Observatory();
 
   [[nodiscard]] std::vector<std::string> warnings() const;

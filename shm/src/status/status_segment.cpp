@@ -47,11 +47,19 @@ void StatusSegment::create_named() {
   report_bytes_ = std::min(kLargestReportBytes, share - std::min(share, kWhereaboutsBytes));
 }
 
-StatusSegment::StatusSegment(const Config& config, const Plan& plan, bool pinned)
-    : workers_(plan.workers.size()) {
-  if (config.status) {
-    create_named();
-  } else {
+StatusSegment::StatusSegment(const Config& config, const Plan& plan, bool pinned,
+                             Numbering numbering)
+    : workers_(plan.workers.size()), numbering_(numbering) {
+  try {
+    if (config.status) {
+      create_named();
+    }
+  } catch (const Error& error) {
+    problem_ = error.what();
+    named_.reset();
+    name_.clear();
+  }
+  if (!named_) {
     unnamed_.resize(status_bytes(workers_) / sizeof(StatusHeader));
     header_ = unnamed_.data();
   }
@@ -59,6 +67,7 @@ StatusSegment::StatusSegment(const Config& config, const Plan& plan, bool pinned
   header_->workers = static_cast<std::uint32_t>(workers_);
   header_->processes = static_cast<std::uint32_t>(plan.processes);
   header_->pid = static_cast<std::uint32_t>(::getpid());
+  header_->first_worker = static_cast<std::uint16_t>(numbering.worker);
   header_->pinned = pinned ? 1 : 0;
   header_->report_bytes = static_cast<std::uint32_t>(report_bytes_);
   header_->memory_bytes = config.memory_bytes;

@@ -1,7 +1,7 @@
 // The status segment as its group owns it. It is made before any fork.
 #pragma once
 
-#include <millrace/shm/config.hpp>
+#include <millrace/shm/execute.hpp>
 
 #include "named/segment.hpp"
 #include "status/layout.hpp"
@@ -12,8 +12,13 @@ namespace millrace::detail {
 
 class StatusSegment {
  public:
-  /// First removes what dead groups have left. Without `config.status` it is private memory.
-  StatusSegment(const Config& config, const Plan& plan, bool pinned);
+  /// First removes what dead groups have left. Without `config.status`, or if there is a
+  /// `problem`, it is private memory.
+  StatusSegment(const Config& config, const Plan& plan, bool pinned, Numbering numbering = {});
+
+  /// Why it could not be made, or nothing.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+  [[nodiscard]] Numbering numbering() const { return numbering_; }
 
   /// The group's name; empty without `config.status`.
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -35,6 +40,8 @@ class StatusSegment {
   void create_named();
 
   std::size_t workers_;
+  Numbering numbering_;
+  std::string problem_;
   std::size_t report_bytes_ = 0;
   std::string name_;
   std::unique_ptr<NamedSegment, RemoveName> named_;

@@ -1,6 +1,7 @@
 #include "status/tailed_file.hpp"
 
 #include <millrace/error.hpp>
+#include <millrace/kernel_handles.hpp>
 
 #include "named/segment.hpp"
 
@@ -19,8 +20,7 @@ TailedFile::TailedFile(std::string_view flag, std::string path, std::string_view
     : path_(std::move(path)),
       tail_(tail),
       size_limit_(file_size_limit()),
-      descriptor_(
-          ::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0666)) {
+      descriptor_(open_file(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0666)) {
   struct stat facts{};
   std::string problem;
   if (descriptor_ < 0) {

@@ -122,13 +122,13 @@ TraceFile::Ring& TraceFile::ring(std::size_t worker) const {
   return reinterpret_cast<Ring*>(shared_.get() + 1)[worker];
 }
 
-EventListener TraceFile::listener_for(std::size_t worker, std::size_t process) {
+EventListener TraceFile::listener_for(std::size_t worker, std::size_t process, Numbering first) {
   const std::string who = fmt::format(",\n{{\"pid\":{},\"tid\":{},", ::getpid(), ::gettid());
   append(worker,
          fmt::format(R"({0}"ph":"M","name":"process_name","args":{{"name":"process {1}"}}}})"
                      R"({0}"ph":"M","name":"thread_name","args":{{"name":"worker {2}"}}}})"
                      R"({0}"ph":"M","name":"thread_sort_index","args":{{"sort_index":{2}}}}})",
-                     who, process, worker));
+                     who, first.process + process, first.worker + worker));
   return [this, worker, who](const Event& event) {
     if (Machine::load(shared_->stopped, std::memory_order_relaxed) == 0) {
       TraceLine line;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <millrace/dataflow/events.hpp>
+#include <millrace/shm/execute.hpp>
 
 #include "status/tailed_file.hpp"
 
@@ -19,7 +20,7 @@ class TraceFile {
   TraceFile(std::string path, std::size_t limit_bytes, std::size_t workers);
 
   /// Call it on the worker's thread. The listener allocates nothing.
-  EventListener listener_for(std::size_t worker, std::size_t process);
+  EventListener listener_for(std::size_t worker, std::size_t process, Numbering first);
   /// From any thread of any process of the group.
   void flush(std::size_t worker);
   /// For the launcher, once all workers have ended. Returns a warning if events are missing.

@@ -19,19 +19,32 @@ ReportEntry operator_counters(const Operator& own) {
   return entry;
 }
 
-// Those of its inputs, or for a source that of its output.
+/// Whether the runtime has added it for its own ends.
+bool is_plumbing(const Operator& own) {
+  const Dataflow& flow = own.dataflow;
+  return !own.inputs.empty() && flow.is_hidden(own.inputs[0]->location()) &&
+         !flow.first_output_of(own);
+}
+
+// Those of its inputs, or for a source that of its output. They are the whole group's, so an
+// operator that has finished on this worker still shows what the others hold.
 void write_frontiers(const Operator& own, ShortText& text) {
-  const Tracker& tracker = own.dataflow.tracker();
+  const Dataflow& flow = own.dataflow;
   const auto write = [&](Location location) {
     text.add(text.view().empty() ? "" : " ");
-    write_frontier(tracker.domain(location), tracker.frontier(location), text);
+    write_frontier(flow.tracker().domain(location), flow.tracker().frontier(location), text);
   };
   for (const Edge* input : own.inputs) {
-    write(input->location());
+    if (!flow.is_hidden(input->location())) {
+      write(input->location());
+    }
   }
-  if (own.inputs.empty() && !own.outputs.empty()) {
-    write(own.location);
-  } else if (own.inputs.empty()) {
+  if (!text.view().empty()) {
+    return;
+  }
+  if (const auto output = flow.first_output_of(own)) {
+    write(*output);
+  } else {
     text.add("[]");
   }
 }
@@ -44,7 +57,8 @@ void WorkerMonitor::begin(ShmFabric& fabric) {
   Machine::store(slot().cpu, site.cpu ? seat_.cpu : -1, std::memory_order_relaxed);
   Machine::store(slot().node, site.node ? seat_.node : -1, std::memory_order_relaxed);
   if (trace_ != nullptr) {
-    listener_ = std::make_shared<EventListener>(trace_->listener_for(seat_.index, seat_.process));
+    listener_ = std::make_shared<EventListener>(
+        trace_->listener_for(seat_.index, seat_.process, status_.numbering()));
   }
 }
 
@@ -81,7 +95,7 @@ ReportTotals WorkerMonitor::totals() const {
       totals.queued_bytes += entry.queued_bytes;
       totals.put_off_bytes += entry.put_off_bytes;
       totals.over_credit_bytes += entry.over_credit_bytes;
-      ++totals.operators;
+      totals.operators += is_plumbing(*own) ? 0 : 1;
     }
   }
   return totals;
@@ -104,6 +118,9 @@ void WorkerMonitor::answer() {
   }
   for (const Dataflow* dataflow : dataflows_) {
     for (const auto& own : dataflow->operators()) {
+      if (is_plumbing(*own)) {
+        continue;
+      }
       ShortText frontiers;
       write_frontiers(*own, frontiers);
       note.add(operator_counters(*own), *own, frontiers.view());

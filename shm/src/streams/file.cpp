@@ -3,6 +3,8 @@
 #include "named/segment.hpp"
 #include "streams/waiting.hpp"
 
+#include <millrace/kernel_handles.hpp>
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
@@ -98,15 +100,15 @@ StreamFile::~StreamFile() {
 void StreamFile::open(Open how, std::optional<std::string_view> group) {
   const bool shared = group && !group->empty();
   const gid_t gid = shared ? group_id(*group) : 0;
-  const int flags = (writable_ ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-  while ((descriptor_ = ::open(path_.c_str(), flags)) < 0) {
+  const int flags = (writable_ ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK;
+  while ((descriptor_ = open_file(path_.c_str(), flags)) < 0) {
     if (errno != ENOENT) {
       fail_errno(fmt::format("cannot open stream \"{}\" at {}", name_, path_));
     }
     if (how != Open::create) {
       return;
     }
-    descriptor_ = ::open(path_.c_str(), flags | O_CREAT | O_EXCL, 0600);
+    descriptor_ = open_file(path_.c_str(), flags | O_CREAT | O_EXCL, 0600);
     if (exists()) {
       break;
     }
@@ -226,22 +228,38 @@ void StreamFile::initialise() {
     damaged("it is in use and has no header");
   }
   try {
-    resize(0);
-    resize(kHeaderBytes);
+    // It never shrinks, since a program that only looks may have it mapped.
+    const auto bytes = static_cast<std::size_t>(status().st_size);
+    discard(0, bytes);
+    if (bytes < kHeaderBytes) {
+      resize(kHeaderBytes);
+    }
     reserve(0, sizeof(StreamHeader));
   } catch (const Error&) {
-    unlink();
+    try_unlink();
     throw;
   }
   header_ = Mapping(descriptor_, 0, kHeaderBytes, true);
+  std::memset(header_.data(), 0, sizeof(StreamHeader));  // Not every file system can discard.
+  controls_.clear();
   header().version = kVersion;
   set_released(header().magic, kMagic);
 }
 
-void StreamFile::unlink() {
+bool StreamFile::try_unlink() {
   // If the name was taken from this file by hand, it may now be another's.
-  if (status().st_nlink != 0 && ::unlink(path_.c_str()) != 0) {
+  if (removed() || ::unlink(path_.c_str()) == 0) {
+    return true;
+  }
+  if (errno != EPERM && errno != EACCES) {
     fail_errno("cannot remove " + path_);
+  }
+  return false;
+}
+
+void StreamFile::unlink_or_empty() {
+  if (!try_unlink()) {
+    initialise();
   }
 }
 

@@ -15,6 +15,9 @@ namespace millrace::detail::streams {
 
 inline constexpr std::string_view kFilePrefix = "millrace-stream.";
 
+inline constexpr std::string_view kRemovedText =
+    "its file was removed while in use (systemd does that at logout, unless RemoveIPC=no)";
+
 class Mapping {
  public:
   Mapping() = default;
@@ -102,8 +105,13 @@ class StreamFile {
   bool map_header();
   /// Writes a new header, under the control lock.
   void initialise();
-  /// Takes the file's name away, under the control lock.
-  void unlink();
+  /// Takes the file's name away, under the control lock. A sticky folder lets only its owner do so;
+  /// for anyone else, this returns false.
+  bool try_unlink();
+  /// The same, or else it empties the file, which is then as good as new. Nobody may hold a seat.
+  void unlink_or_empty();
+  /// Whether it has lost its name, so that no other program can attach.
+  [[nodiscard]] bool removed() const { return status().st_nlink == 0; }
 
   [[nodiscard]] StreamHeader& header() const {
     return *reinterpret_cast<StreamHeader*>(header_.data());

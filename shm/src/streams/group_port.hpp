@@ -56,7 +56,9 @@ class GroupLine {
  public:
   GroupLine(const ScopeCore& scope, Operator& owner)
       : output_(scope, owner, "ticket"), input_(add_input(scope, owner)) {
-    feed(scope, input_, std::exchange(output_.stream, {}), make_batch_router(input_, std::nullopt));
+    const StreamRef stream = std::exchange(output_.stream, {});
+    feed(scope, input_, stream, make_batch_router(input_, std::nullopt));
+    scope.flow->hide_locations(stream->location);
   }
 
   [[nodiscard]] Epoch stage() const { return output_.held() ? output_.time() : kLastTime; }

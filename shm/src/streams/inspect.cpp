@@ -99,7 +99,7 @@ bool publishers_ended_cleanly(const StreamFile& file) {
 
 // A file of another version may hold a stream that ended cleanly, so it is not garbage.
 bool is_garbage(StreamFile& file) {
-  if (file.any_seat_held() || file.status().st_nlink == 0) {
+  if (file.any_seat_held() || file.removed()) {
     return false;
   }
   if (!file.map_header()) {
@@ -135,8 +135,8 @@ std::vector<std::string> collect_dead_streams() {
       continue;
     }
     try {
-      if (const ControlLock lock(*file, kBriefly); lock && is_garbage(*file)) {
-        file->unlink();
+      if (const ControlLock lock(*file, kBriefly);
+          lock && is_garbage(*file) && file->try_unlink()) {
         removed.push_back(name);
       }
     } catch (const Error&) {
@@ -155,7 +155,7 @@ void remove_stream(std::string_view name) {
   if (!lock || file.any_seat_held()) {
     file.refuse("is in use. Stop its programs first");
   }
-  file.unlink();
+  file.unlink_or_empty();
 }
 
 struct Peeker::State {
@@ -260,7 +260,7 @@ bool Peeker::sample(FunctionRef<void(const Schema&, Epoch, const RawBatch&)> vis
   if (info.state == StreamState::broken || acquired(file.header().era) != state.era) {
     file.refuse("lost a publisher, which died or failed before the end");
   }
-  if (info.state != StreamState::ended && file.status().st_nlink == 0 && !file.any_seat_held() &&
+  if (info.state != StreamState::ended && file.removed() && !file.any_seat_held() &&
       awaited_time(file)) {
     file.refuse("was removed");
   }

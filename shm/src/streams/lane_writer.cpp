@@ -38,8 +38,7 @@ LaneWriter::LaneWriter(Membership membership, std::size_t worker, const PublishO
     : membership_(std::move(membership)),
       lane_(map_own_lane(membership_, worker)),
       ringer_(lane_.control().news_bell, file().header().news_futex, lane_.index),
-      spin_(options.spin),
-      when_deserted_(options.when_deserted),
+      options_(options),
       largest_bytes_(std::min(lane_.entry.stride, kMaxBufferBytes)),
       frontier_(membership_.ticket().start.time) {
   for (std::uint32_t i = 0; i < lane_.entry.buffers; ++i) {
@@ -206,8 +205,8 @@ bool LaneWriter::wait_for_room(std::size_t bytes, bool roomy, Timeout timeout) {
     }
     return false;
   };
-  return ready() ||
-         wait_until_ready(*this, timeout, spin_, ready, [this](Instant time) { tend(time); });
+  return ready() || wait_until_ready(*this, timeout, options_.spin, ready,
+                                     [this](Instant time) { tend(time); });
 }
 
 bool LaneWriter::prepare(std::size_t bytes, Timeout timeout) {
@@ -317,6 +316,10 @@ void LaneWriter::advance_to(Epoch time) {
     frontier_ = time;
     set_released(lane_.control().frontier, time);  // SYNC lane-progress
     ringer_.ring();
+    if (awaits_subscriber() && now() >= next_look_) [[unlikely]] {
+      next_look_ = now() + kLivenessInterval;
+      check_reachable();
+    }
   }
 }
 
@@ -327,12 +330,39 @@ void LaneWriter::close() {
     }
     set_released(lane_.control().closed, LaneControl::kClosed);  // SYNC lane-progress
     wake_sleepers(file().header().news_futex, futex_bit(lane_.index));
+    const bool lost = awaits_subscriber() && file().removed();
     membership_.leave();
+    if (lost) {
+      check_reachable();
+    }
   }
 }
 
+bool LaneWriter::awaits_subscriber() const {
+  return (relaxed(lane_.control().readers) & bit(kKeeper)) != 0;
+}
+
+void LaneWriter::check_reachable() {
+  if (!awaits_subscriber() || !file().removed()) {
+    return;
+  }
+  // Subscribers look for it under the name. Dying there too keeps them from waiting for ever.
+  try {
+    const std::size_t seat = membership_.ticket().seat;
+    if (Machine::exchange(file().header().publisher[seat].lost_file, 1,
+                          std::memory_order_relaxed) == 0) {
+      PublishOptions same = options_;
+      same.index = seat;
+      const Membership stand_in(file().name(), file().schema(), same, 1);
+      set_relaxed(stand_in.file().header().publisher[seat].lost_file, 1);
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): another program has taken the name.
+  }
+  file().refuse(fmt::format("cannot reach its subscribers: {}. Publish it again", kRemovedText));
+}
+
 bool LaneWriter::must_fail() const {
-  return when_deserted_ == WhenDeserted::fail && relaxed(lane_.control().deserted) != 0;
+  return options_.when_deserted == WhenDeserted::fail && relaxed(lane_.control().deserted) != 0;
 }
 
 void LaneWriter::tend(Instant time) {
@@ -343,6 +373,7 @@ void LaneWriter::tend(Instant time) {
         sweep(file());
       }
     }
+    check_reachable();
   }
   if (must_fail()) {
     file().refuse(
@@ -362,7 +393,7 @@ std::size_t LaneWriter::subscribers() const {
 
 std::optional<Nap> LaneWriter::prepare_nap() {
   Nap nap(file().header().room_futex);
-  nap.ask(lane_.control().room_bell, lane_.index);
+  nap.ask(lane_.control().room_bell, lane_.index, Ringers::several);
   if (read_cursors() != std::pair(tail_, pinned_) || must_fail()) {
     return std::nullopt;
   }
@@ -370,7 +401,7 @@ std::optional<Nap> LaneWriter::prepare_nap() {
 }
 
 bool LaneWriter::needs_tending() {
-  if (!subscriber_missing(file())) {
+  if (!subscriber_missing(file()) && !(awaits_subscriber() && file().removed())) {
     return false;
   }
   next_tending_ = {};

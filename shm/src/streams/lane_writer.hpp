@@ -75,12 +75,13 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   [[nodiscard]] bool must_fail() const;
   void tend(streams::Instant time);
   void check_open() const;
+  [[nodiscard]] bool awaits_subscriber() const;
+  void check_reachable();
 
   streams::Membership membership_;
   streams::LaneMemory lane_;
   streams::Ringer ringer_;
-  Timeout spin_;
-  WhenDeserted when_deserted_;
+  PublishOptions options_;
   std::size_t largest_bytes_;
 
   std::uint64_t head_ = 0;
@@ -103,6 +104,7 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   Block block_;
 
   streams::Instant next_tending_;
+  streams::Instant next_look_;  // At whether its file is still there, while it does not wait.
   std::unique_ptr<streams::PollDescriptor> descriptor_;
 };
 

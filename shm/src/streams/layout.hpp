@@ -3,7 +3,9 @@
 // publisher has reserved them.
 //
 // The header and each lane's `readers`, `wanted` and `deserted` change only under the control lock.
-// Any program may have written anything here, so a value is copied and checked before it is used.
+// Any program may have written anything here, so a word of the header, a control block or a slot is
+// copied and checked before it is used. Records are not copied: they are checked once and then read
+// in place, which trusts the publisher not to rewrite a batch that it has sent.
 #pragma once
 
 #include <millrace/fabric/machine.hpp>
@@ -51,9 +53,9 @@ struct PublisherSeat {
   enum State : std::uint32_t { kVacant, kTaken, kEnded, kDead };
   std::uint32_t state;
   std::uint32_t lanes;
-  std::uint32_t mourned;  // A subscriber has reported its death, so the next waits for a restart.
-  std::uint32_t unused;
-  Epoch resume;  // Earlier times were completed by predecessors.
+  std::uint32_t mourned;    // A subscriber has reported its death, so the next waits for a restart.
+  std::uint32_t lost_file;  // Its own file was removed, and it has said so in the new one.
+  Epoch resume;             // Earlier times were completed by predecessors.
 };
 
 struct SubscriberSeat {

@@ -11,7 +11,7 @@
 namespace millrace::detail::streams {
 namespace {
 
-constexpr std::size_t kPageBytes = 4096;
+constexpr std::size_t kBufferStepBytes = 4096;  // No call to the kernel needs it to be a page.
 constexpr std::size_t kFewestBuffers = 4;
 constexpr Timeout kLeaveTimeout = std::chrono::seconds(2);
 
@@ -32,12 +32,12 @@ LaneEntry plan_lane(const Schema& schema, const PublishOptions& options) {
   LaneEntry plan{};
   plan.buffer_bytes = round_up(
       std::max({kBufferBytes, std::size_t{schema.bytes}, options.memory_bytes / (kMaxBuffers - 1)}),
-      kPageBytes);
+      kBufferStepBytes);
   plan.buffers = static_cast<std::uint32_t>(
       1 + std::clamp(options.memory_bytes / plan.buffer_bytes, kFewestBuffers, kMaxBuffers - 1));
-  // The extra pages hold a large record's column table, and keep buffers out of step in the TLB.
-  plan.stride =
-      round_up(std::max(plan.buffer_bytes, options.largest_bytes), kPartBytes) + 9 * kPageBytes;
+  // The extra steps hold a large record's column table, and keep buffers out of step in the TLB.
+  plan.stride = round_up(std::max(plan.buffer_bytes, options.largest_bytes), kPartBytes) +
+                9 * kBufferStepBytes;
   return plan;
 }
 
@@ -150,6 +150,25 @@ std::size_t choose_subscriber_seat(StreamFile& file, std::uint64_t id) {
   return static_cast<std::size_t>(best - seats.begin());
 }
 
+/// Where a subscriber goes on from, if a publisher has died since its predecessor attached.
+///
+/// With one publisher, its lane shows that. With several, one may be far ahead of the time that
+/// another has yet to send, or to send again, so the usual start would skip that one's records.
+std::optional<Epoch> resumed_time(const StreamFile& file, std::uint64_t id) {
+  const StreamHeader& header = file.header();
+  const auto rank = [=](const SubscriberSeat& seat) {
+    return std::tuple(seat.state == SubscriberSeat::kLeft, seat.id == id, seat.era);
+  };
+  const SubscriberSeat& last = *std::ranges::max_element(header.subscriber, {}, rank);
+  const bool died =
+      last.era != header.era ||
+      std::ranges::count(header.publisher, PublisherSeat::kDead, &PublisherSeat::state) != 0;
+  if (file.publishers() < 2 || last.state != SubscriberSeat::kLeft || !died) {
+    return std::nullopt;
+  }
+  return std::max(last.start, last.reached);
+}
+
 // Returns a time that is after every batch that the seat will not get.
 Epoch enter_lane(LaneControl& lane, std::size_t seat) {
   SeatCursor& cursor = lane.cursor[seat];
@@ -182,13 +201,14 @@ void Membership::attach(std::string_view name, std::string_view group, Timeout t
       file_->refuse(
           "is locked by a program that stopped while it was attaching. Resume or end that program");
     }
-    if (file_->status().st_nlink == 0) {
-      continue;
+    if (!file_->removed()) {
+      if (!file_->map_header()) {
+        file_->initialise();
+      } else if (sweep(*file_); spent(*file_)) {
+        file_->unlink_or_empty();
+      }
     }
-    if (!file_->map_header()) {
-      file_->initialise();
-    } else if (sweep(*file_); spent(*file_)) {
-      file_->unlink();
+    if (file_->removed()) {
       continue;
     }
     ticket_.inode = file_->status().st_ino;
@@ -198,7 +218,7 @@ void Membership::attach(std::string_view name, std::string_view group, Timeout t
       take_seat();
     } catch (const Error&) {
       if (spent(*file_)) {
-        file_->unlink();
+        file_->try_unlink();
       }
       throw;
     }
@@ -219,6 +239,7 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
     if (seat.state == PublisherSeat::kDead) {
       clear_away(file, index);
     }
+    seat.lost_file = 0;
     plan.publisher = static_cast<std::uint32_t>(index);
     const std::vector<std::size_t> lanes = reserve_lanes(file, plan, workers);
 
@@ -260,8 +281,10 @@ Membership::Membership(std::string_view name, const Schema* schema,
       }
     }
     SubscriberSeat& seat = header.subscriber[index];
+    std::optional<Epoch> resumed = resumed_time(file, id);
+    const bool returns = seat.state == SubscriberSeat::kLeft && seat.id == id;
     Epoch completed = 0;
-    if (seat.state == SubscriberSeat::kLeft && seat.id == id) {
+    if (returns) {
       completed = seat.reached > seat.start ? seat.reached : seat.inherited;
     }
     file.hold(*(lock_ = kSubscriberLocks + index));
@@ -275,8 +298,15 @@ Membership::Membership(std::string_view name, const Schema* schema,
     Epoch start = header.forgotten;
     for_each_lane(file, [&](std::size_t, const LaneEntry& entry, LaneControl& lane) {
       const Epoch cut = entry.state == LaneEntry::kSuperseded ? entry.cut : kLastTime;
+      const bool inherits = !returns && (lane.readers & bit(kKeeper)) != 0;
+      const std::uint64_t left_at = returns ? relaxed(lane.cursor[index].position) : 0;
       start = std::max(start, std::min(enter_lane(lane, index), cut));
+      if (!inherits && relaxed(lane.cursor[index].position) > left_at) {
+        resumed.reset();  // Batches went by without it, so it is late like any other.
+      }
     });
+    ticket_.whole_from = start;
+    start = std::min(start, resumed.value_or(kLastTime));
     set_released(seat.start, start);
     ticket_.seat = index;
     ticket_.start = {start, std::min(completed, start)};
@@ -302,7 +332,7 @@ void Membership::leave() noexcept {
     if (const ControlLock lock(*file_, kLeaveTimeout); lock) {
       sweep(*file_);
       if (spent(*file_)) {
-        file_->unlink();
+        file_->try_unlink();
       }
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)

@@ -133,8 +133,13 @@ class Publisher final : public Logic {
       return true;
     }
     line_.enter(kLastTime);
-    idler_->resume();
+    if (idler_) {
+      idler_->resume();
+    }
     const bool caught_up = send_queued();
+    if (caught_up && !owner_.dataflow.doom().empty()) {
+      idler_.reset();  // Its thread could wake the worker, so no stall would ever be certain.
+    }
     if (const TimeAntichain& frontier = input_.frontier(); !frontier.empty()) {
       lane_->advance_to(std::max(lane_->frontier(), frontier.words()[0]));
       return true;
@@ -151,8 +156,14 @@ class Publisher final : public Logic {
   void attach(Membership membership) {
     lane_ = std::make_shared<LaneWriter>(std::move(membership), owner_.dataflow.fabric().index(),
                                          options_);
-    idler_.emplace(owner_, *lane_, lane_->file().header().room_futex, options_.spin);
+    idler();
     inlet_->lane = lane_;
+  }
+
+  Idler& idler() {
+    return idler_
+               ? *idler_
+               : idler_.emplace(owner_, *lane_, lane_->file().header().room_futex, options_.spin);
   }
 
   bool send_queued() {
@@ -172,10 +183,10 @@ class Publisher final : public Logic {
         owner_.dataflow.update(input_.location(), &time, sent ? -1 : 1);
       }
       if (!sent) {
-        idler_->idle();
+        idler().idle();
         return false;
       }
-      idler_->worked();
+      idler().worked();
       waiting.reset();
     }
   }

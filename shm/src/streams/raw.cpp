@@ -27,6 +27,13 @@ void RawWriter::mark_unterminated() { lane_->mark_unterminated(); }
 void RawWriter::advance_to(Epoch time) { lane_->advance_to(time); }
 Epoch RawWriter::frontier() const { return lane_->frontier(); }
 void RawWriter::close() { lane_->close(); }
+void RawWriter::close_or_warn() noexcept {
+  try {
+    close();
+  } catch (const Error& error) {
+    warn(error.what());
+  }
+}
 bool RawWriter::should_close() const {
   return !lane_->closed() && std::uncaught_exceptions() <= exceptions_ &&
          lane_->file().opened_here();

@@ -11,7 +11,8 @@ struct Ticket {
   std::uint64_t inode = 0;
   std::uint64_t seat = 0;
   std::uint64_t era = 0;
-  StreamStart start;  // A publisher's is where it resumes.
+  StreamStart start;     // A publisher's is where it resumes.
+  Epoch whole_from = 0;  // Earlier subscribers had records of the times before.
 };
 
 /// An open stream, and a seat in it. Its destructor gives the seat up.

@@ -129,6 +129,7 @@ void StreamReader::rescan() {
   broken_ = outlived;
   for (const PublisherSeat& seat : std::span(header.publisher).first(stream.publishers())) {
     broken_ = broken_ || seat.state == PublisherSeat::kDead;
+    lost_file_ = lost_file_ || (seat.state == PublisherSeat::kDead && seat.lost_file != 0);
     stated += seat.state == PublisherSeat::kVacant ? 0 : seat.lanes;
   }
   if (!broken_ && bound != stated) {
@@ -137,6 +138,8 @@ void StreamReader::rescan() {
   awaited_ = outlived ? header.subscriber[ticket.seat].halt : awaited_time(stream);
   if (!awaited_) {
     publisher_deadline_ = Instant::max();
+  } else if (!broken_ && stream.removed()) {
+    broken_ = lost_file_ = true;
   }
   if (broken_) {
     for (const auto& lane : lanes_) {
@@ -318,12 +321,16 @@ void StreamReader::dispose() noexcept {
   returned();
 }
 
+bool StreamReader::misses_publisher() const {
+  return publisher_missing(file()) || (awaited_ && file().removed());
+}
+
 void StreamReader::tend(Instant time) {
   if (time < next_tending_ || broken_) {
     return;
   }
   next_tending_ = time + kLivenessInterval;
-  if (publisher_missing(file()) || time >= publisher_deadline_) {
+  if (misses_publisher() || time >= publisher_deadline_) {
     rescan();
   }
   if (time >= publisher_deadline_ && !broken_) {
@@ -337,12 +344,14 @@ void StreamReader::tend(Instant time) {
   }
 }
 
-void StreamReader::fail_broken(Epoch halt) {
+std::string StreamReader::report_break(Epoch halt) {
   mourn(file());
-  file().refuse(fmt::format(
-      "lost a publisher, which died or failed before the end; times before {} are complete. "
-      "Subscribe again to get the rest when it restarts",
-      halt));
+  return fmt::format(
+      "stream \"{}\" lost a publisher{}; times before {} are complete. Subscribe again to get the "
+      "rest when it restarts",
+      file().name(),
+      lost_file_ ? fmt::format(": {}", kRemovedText) : ", which died or failed before the end",
+      halt);
 }
 
 std::optional<Nap> StreamReader::prepare_nap() {
@@ -350,7 +359,7 @@ std::optional<Nap> StreamReader::prepare_nap() {
   bool news = broken_ || ended_;
   for (const auto& lane : lanes_) {
     if (!lane->ended && !news) {
-      nap.ask(lane->memory.control().news_bell, lane->memory.index);
+      nap.ask(lane->memory.control().news_bell, lane->memory.index, Ringers::one);
       news = lane->memory.holds(lane->next) || has_progress(*lane);
     }
   }
@@ -364,7 +373,7 @@ bool StreamReader::needs_tending() {
   const bool stuck = std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) {
     return !lane->ended && relaxed(lane->memory.control().head) > lane->next;
   });
-  if (!stuck && !publisher_missing(file()) && now() < publisher_deadline_) {
+  if (!stuck && !misses_publisher() && now() < publisher_deadline_) {
     return false;
   }
   next_tending_ = {};
@@ -378,7 +387,7 @@ bool StreamReader::await(Timeout timeout, Ready&& ready) {
       return true;
     }
     if (broken_) [[unlikely]] {
-      fail_broken(frontier_);
+      fail(report_break(frontier_));
     }
     return false;
   };

@@ -43,7 +43,8 @@ class StreamReader final : public streams::Watchable {
   void tend(streams::Instant time);
   /// Whether a publisher died. When `poll` then finds nothing, nothing more will come.
   [[nodiscard]] bool broken() const { return broken_; }
-  [[noreturn]] void fail_broken(Epoch halt);
+  /// The error for that. The next subscriber then waits for a restart instead.
+  std::string report_break(Epoch halt);
 
   static void release(ReadLane& lane, std::uint64_t position) noexcept;
   /// Keeps the batch's buffer from reuse for as long as the result lives, though the batch is
@@ -71,6 +72,7 @@ class StreamReader final : public streams::Watchable {
   void merge_frontiers();
   void adopt_type(RecordType type);
   void rescan();
+  [[nodiscard]] bool misses_publisher() const;
   void add_lane(std::size_t index);
   template <class Ready>
   bool await(Timeout timeout, Ready&& ready);
@@ -92,6 +94,7 @@ class StreamReader final : public streams::Watchable {
   Epoch frontier_;
   bool ended_ = false;
   bool broken_ = false;
+  bool lost_file_ = false;  // That is why it is broken.
   bool disposed_ = false;
   std::size_t on_loan_ = 0;
 

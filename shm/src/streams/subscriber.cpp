@@ -1,12 +1,14 @@
 // Worker 0 takes the seat and tells the others, and each worker reads its share of the lanes.
 //
-// An error stops a dataflow at once. So when a publisher dies, the workers first drain their lanes,
-// then let the operators downstream finish with those records, and only then fail.
+// When a publisher dies, they read their lanes to the end, agree on the first incomplete time, and
+// leave the failure to `drain_then_fail`.
+#include <millrace/operators/drain_then_fail.hpp>
 #include <millrace/shm/streams/operators.hpp>
 
 #include "streams/group_port.hpp"
 #include "streams/stream_reader.hpp"
 
+#include <fmt/core.h>
 #include <algorithm>
 
 namespace millrace::detail {
@@ -20,68 +22,6 @@ constexpr Epoch kReadingStage = 1;
 constexpr Epoch kDrainedStage = 2;
 
 constexpr std::size_t kBatchesPerRun = 64;
-constexpr Timeout kSettlePoll = std::chrono::milliseconds(1);
-// Another input may hold an operator back for ever.
-constexpr Timeout kSettlePatience = std::chrono::seconds(2);
-
-/// Tells when the operators after one have done what they can with the times before `halt`.
-class Aftermath {
- public:
-  Aftermath(const Operator& source, Epoch halt) : flow_(source.dataflow), halt_(halt) {
-    std::vector<bool> reached(flow_.graph.nodes.size());
-    reached[source.node] = true;
-    for (bool grew = true; std::exchange(grew, false);) {
-      for (std::size_t node = 0; node < reached.size(); ++node) {
-        for (const NodeId input : flow_.graph.nodes[node].inputs) {
-          grew = grew || (reached[input] && !reached[node]);
-          reached[node] = reached[node] || reached[input];
-        }
-      }
-    }
-    for (const auto& other : flow_.operators()) {
-      if (other.get() != &source && reached[other->node]) {
-        edges_.insert(edges_.end(), other->inputs.begin(), other->inputs.end());
-      }
-    }
-  }
-
-  bool settled() {
-    const Instant time = now();
-    bool queued = false;
-    bool behind = false;
-    std::uint64_t digest = 0;
-    for (const Edge* edge : edges_) {
-      const TimeDomain& domain = flow_.tracker().domain(edge->location());
-      const std::span<const Word> frontier = edge->frontier().words();
-      behind = behind || (&domain == &kDomain<Epoch> && !frontier.empty() && frontier[0] < halt_);
-      bool counted = false;
-      for (const Location location : {edge->approach(), edge->location()}) {
-        flow_.tracker().counts(location).for_each(domain, [&](const Word* at, std::int64_t count) {
-          digest = millrace::hash(std::tuple(digest, *at, count));
-          return counted = true;
-        });
-      }
-      queued = queued || counted || !edge->empty();
-      digest += edge->records_pulled;
-      if (counted && edge->consumer().waits_for_outside) {
-        last_change_ = time;
-      }
-    }
-    if (std::exchange(digest_, digest) != digest) {
-      last_change_ = time;
-    }
-    return queued ? time - last_change_ > kSettlePatience
-                  : !behind || time - start_ > kSettlePatience;
-  }
-
- private:
-  const Dataflow& flow_;
-  Epoch halt_;
-  std::vector<const Edge*> edges_;
-  std::uint64_t digest_ = 0;
-  Instant start_ = now();
-  Instant last_change_ = start_;
-};
 
 class Subscriber final : public Logic {
  public:
@@ -90,17 +30,20 @@ class Subscriber final : public Logic {
       : owner_(owner),
         output_(scope, owner, type_name),
         line_(scope, owner),
+        faults_(scope, owner, detail::type_name<std::string>()),
         name_(name),
         type_(std::move(type)),
         options_(options) {
     if (owner.dataflow.fabric().index() == 0) {
       Membership membership(name, &type_.schema, options);
       unsaid_ = membership.ticket();
+      warn_of_partial_times(*unsaid_);
       attach(std::move(membership));
     }
   }
 
   StreamRef take_stream() { return std::move(output_.stream); }
+  StreamRef take_faults() { return std::move(faults_.stream); }
 
   bool run() override {
     if (unsaid_) {
@@ -120,15 +63,31 @@ class Subscriber final : public Logic {
     if (!line_.all_entered(kDrainedStage)) {
       return true;
     }
-    if (halt_) {
-      wind_down();
-      return true;
+    if (halt_ && faults_.held()) {
+      give_fault(reader_->report_break(*halt_));
     }
+    faults_.drop();
     line_.enter(kLastTime);
-    return false;
+    return halt_.has_value();
   }
 
  private:
+  // A plain reader still has what it was given, but a dataflow that failed has lost that.
+  void warn_of_partial_times(const Ticket& ticket) const {
+    if (ticket.whole_from > ticket.start.time) {
+      warn(
+          fmt::format("stream \"{}\" resumes at time {}, but the last subscriber had "
+                      "records up to time {} from publishers that do not send them again",
+                      name_, ticket.start.time, ticket.whole_from - 1));
+    }
+  }
+
+  void give_fault(std::string_view message) {
+    Filler<std::string> filler;
+    filler.put(owner_.dataflow.fabric().pool(), [](const Sealed&) {}, message);
+    faults_.push(0, filler.seal().raw());
+  }
+
   void attach(Membership membership) {
     const Fabric& fabric = owner_.dataflow.fabric();
     reader_.reset(
@@ -175,26 +134,10 @@ class Subscriber final : public Logic {
     }
   }
 
-  void wind_down() {
-    if (line_.all_entered(kLastTime)) {
-      reader_->fail_broken(*halt_);
-    }
-    if (!aftermath_) {
-      aftermath_.emplace(owner_, *halt_);
-      owner_.dataflow.track_exactly();
-    }
-    // Twice, so that operators with no output have had a turn since their frontier moved.
-    const bool settled = aftermath_->settled();
-    if (std::exchange(settled_before_, settled) && settled) {
-      line_.enter(kLastTime);
-    } else if (line_.stage() != kLastTime && !owner_.activator.pending()) {
-      owner_.activator.activate_after(kSettlePoll);
-    }
-  }
-
   Operator& owner_;
   HeldOutput output_;
   GroupLine line_;
+  HeldOutput faults_;
   std::string name_;
   RecordType type_;
   SubscribeOptions options_;
@@ -202,8 +145,6 @@ class Subscriber final : public Logic {
   std::unique_ptr<StreamReader, ReaderDisposer> reader_;
   std::optional<Idler> idler_;
   std::optional<Epoch> halt_;  // Set if a publisher died: the first time that is incomplete.
-  std::optional<Aftermath> aftermath_;
-  bool settled_before_ = false;
 };
 
 }  // namespace
@@ -214,7 +155,9 @@ StreamRef add_subscriber(const ScopeCore& scope, std::string_view name, RecordTy
   auto logic =
       std::make_unique<Subscriber>(scope, owner, name, std::move(type), type_name, options);
   StreamRef stream = logic->take_stream();
+  const auto faults = Access::make<Stream<std::string>>(logic->take_faults());
   owner.logic = std::move(logic);
+  drain_then_fail(*stream, faults, where);
   return stream;
 }
 

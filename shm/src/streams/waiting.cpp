@@ -1,5 +1,7 @@
 #include "streams/waiting.hpp"
 
+#include <millrace/kernel_handles.hpp>
+
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <climits>
@@ -8,45 +10,22 @@
 namespace millrace::detail::streams {
 namespace {
 
-constexpr std::uint32_t kAsked = 1;
-constexpr std::uint32_t kWary = 2;
-constexpr std::uint32_t kRingsUntilCalm = 256;
 // Far longer than a store takes to leave its processor.
 constexpr Timeout kShortNap = std::chrono::microseconds(100);
 
 }  // namespace
 
-void wake_sleepers(std::uint32_t& futex, std::uint32_t bits) {
-  Machine::fetch_add(futex, 1, std::memory_order_release);  // SYNC rung
+void BellMachine::wake_all(std::uint32_t& futex, std::uint32_t bits) {
   ::syscall(SYS_futex, &futex, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, bits);
 }
 
-void Ringer::ring_warily() {
-  Machine::fence(std::memory_order_seq_cst);  // SYNC stream-sleep
-  if (std::uint32_t state = relaxed(*bell_); (state & kAsked) != 0) {
-    unheard_ = 0;
-    Machine::exchange(*bell_, kWary, std::memory_order_seq_cst);
-    wake_sleepers(*futex_, bit_);
-  } else if (++unheard_ == kRingsUntilCalm) {
-    unheard_ = 0;
-    std::atomic_ref(*bell_).compare_exchange_strong(state, 0, std::memory_order_seq_cst);
-  }
-}
-
-void Nap::ask(std::uint32_t& bell, std::size_t lane) {
-  wary_ &= (Machine::fetch_or(bell, kAsked, std::memory_order_seq_cst) & kWary) != 0;
-  Machine::fence(std::memory_order_seq_cst);  // SYNC stream-sleep
-  bits_ |= futex_bit(lane);
-}
-
-void Nap::sleep(Instant deadline, bool& settled) const {
-  const Instant end =
-      std::min(deadline, now() + (wary_ || settled ? kLivenessInterval : kShortNap));
-  const std::int64_t ns = Timeout(end.time_since_epoch()).count();
+bool BellMachine::nap(std::uint32_t& futex, std::uint32_t ticket, std::uint32_t bits, bool briefly,
+                      Instant deadline) {
+  const Instant end = now() + (briefly ? kShortNap : kLivenessInterval);
+  const std::int64_t ns = Timeout(std::min(deadline, end).time_since_epoch()).count();
   const timespec until{ns / 1'000'000'000, ns % 1'000'000'000};
-  settled = ::syscall(SYS_futex, futex_, FUTEX_WAIT_BITSET, ticket_, &until, nullptr,
-                      bits_ != 0 ? bits_ : futex_bit(31)) != 0 &&
-            errno == ETIMEDOUT;
+  return ::syscall(SYS_futex, &futex, FUTEX_WAIT_BITSET, ticket, &until, nullptr, bits) != 0 &&
+         errno == ETIMEDOUT && end <= deadline;
 }
 
 Watcher::Watcher(Watchable& subject, std::uint32_t& futex, std::function<void()> notify)
@@ -86,7 +65,7 @@ void Watcher::arm() {
 void Watcher::run() {
   std::unique_lock lock(mutex_);
   Instant next_look;
-  for (bool settled = false;;) {
+  for (Unanswered last_nap;;) {
     changed_.wait(lock, [this] { return armed_ || stopping_; });
     if (stopping_) {
       return;
@@ -97,18 +76,19 @@ void Watcher::run() {
       next_look = now() + kLivenessInterval;
     }
     if (!nap || (due && subject_.needs_tending())) {
-      armed_ = settled = false;
+      armed_ = false;
       notify_();
       continue;
     }
     lock.unlock();
-    nap->sleep(Instant::max(), settled);
+    nap->sleep(Instant::max(), last_nap);
     lock.lock();
   }
 }
 
-PollDescriptor::PollDescriptor(Watchable& subject, std::uint32_t& futex)
-    : number_(::eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK)) {
+PollDescriptor::PollDescriptor(Watchable& subject, std::uint32_t& futex) {
+  occupy_standard_descriptors();
+  number_ = ::eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
   if (number_ < 0) {
     fail_errno("cannot make a descriptor for a stream");
   }

@@ -1,14 +1,10 @@
-// How the two sides of a lane sleep and wake each other, with no fence while neither sleeps.
-//
-// A sleeper marks the lane's bell as asked, fences, and looks for news. A ringer stores its news
-// and loads the bell. If that is not zero it fences and loads it again, so whichever fence comes
-// second sees the other side's store; and it leaves the bell wary, which keeps it fencing until no
-// one has slept for a while. Only a sleeper that finds the bell not wary can cross with a ringer
-// that did not fence. That ringer's news is already on its way, so such a sleep is cut short.
+// How a reader or a writer waits for the other side: on its own thread, or by one that sleeps for
+// it.
 //
 // Every sleep ends after `kLivenessInterval`, since the dead ring no bells.
 #pragma once
 
+#include "streams/bell.hpp"
 #include "streams/layout.hpp"
 
 #include <millrace/shm/streams/raw.hpp>
@@ -32,48 +28,21 @@ inline Instant deadline_after(Timeout timeout, Instant start = now()) {
   return timeout >= Instant::max() - start ? Instant::max() : start + std::max(timeout, Timeout{});
 }
 
-/// Lanes share a futex, and a wake-up reaches the sleepers that have the lane's bit.
-constexpr std::uint32_t futex_bit(std::size_t lane) { return std::uint32_t{1} << (lane % 32); }
-void wake_sleepers(std::uint32_t& futex, std::uint32_t bits = ~std::uint32_t{0});
+struct BellMachine : Machine {
+  static constexpr std::uint32_t kRingsUntilCalm = 256;
 
-class Ringer {
- public:
-  Ringer() = default;
-  Ringer(std::uint32_t& bell, std::uint32_t& futex, std::size_t lane)
-      : bell_(&bell), futex_(&futex), bit_(futex_bit(lane)) {}
-
-  /// Call it after storing news.
-  void ring() {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (relaxed(*bell_) != 0) [[unlikely]] {
-      ring_warily();
-    }
-  }
-
- private:
-  void ring_warily();
-
-  std::uint32_t* bell_ = nullptr;
-  std::uint32_t* futex_ = nullptr;
-  std::uint32_t bit_ = 0;
-  std::uint32_t unheard_ = 0;
+  static void compiler_fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+  static void wake_all(std::uint32_t& futex, std::uint32_t bits);
+  /// Sleeps while `futex` is `ticket`. Returns whether it had its full time, before `deadline`.
+  static bool nap(std::uint32_t& futex, std::uint32_t ticket, std::uint32_t bits, bool briefly,
+                  Instant deadline);
 };
+using Ringer = BasicRinger<BellMachine>;
+using Nap = BasicNap<BellMachine>;
 
-/// One sleep. Make it, `ask` at each lane, look for news, and only then `sleep`.
-class Nap {
- public:
-  explicit Nap(std::uint32_t& futex) : futex_(&futex), ticket_(acquired(futex)) {}  // SYNC rung
-
-  void ask(std::uint32_t& bell, std::size_t lane);
-  /// `settled` says that the last sleep ran its full time, and is updated.
-  void sleep(Instant deadline, bool& settled) const;
-
- private:
-  std::uint32_t* futex_;
-  std::uint32_t ticket_;
-  std::uint32_t bits_ = 0;
-  bool wary_ = true;
-};
+inline void wake_sleepers(std::uint32_t& futex, std::uint32_t bits = ~std::uint32_t{0}) {
+  Ringer::wake(futex, bits);
+}
 
 /// A reader or a writer, as the thread that waits on its behalf sees it.
 class Watchable {
@@ -136,7 +105,7 @@ class PollDescriptor {
   void keep_readable();
 
  private:
-  int number_;
+  int number_ = -1;
   bool armed_ = false;
   std::optional<Watcher> watcher_;
 };
@@ -163,7 +132,7 @@ bool wait_until_ready(Watchable& subject, Timeout timeout, Timeout spin, Ready&&
   const Instant start = now();
   const Instant deadline = deadline_after(timeout, start);
   const Instant drowsy = deadline_after(spin, start);
-  bool settled = false;
+  Unanswered last_nap;
   for (Instant time = start;; time = now()) {
     tend(time);
     if (ready()) {
@@ -177,7 +146,7 @@ bool wait_until_ready(Watchable& subject, Timeout timeout, Timeout spin, Ready&&
         return true;
       }
     } else if (const std::optional<Nap> nap = subject.prepare_nap()) {
-      nap->sleep(deadline, settled);
+      nap->sleep(deadline, last_nap);
     }
   }
 }

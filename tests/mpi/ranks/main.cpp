@@ -129,6 +129,17 @@ void count_sends(const mr::Config& config) {
   std::printf("%llu\n", static_cast<unsigned long long>((sends + kEpochs / 2) / kEpochs));
 }
 
+/// Holds time 0 on every worker until there is a file "stop".
+void hold_until_told(const mr::Config& config) {
+  mr::execute(config, [](mr::Worker& worker) {
+    mr::Input<U64> input;
+    auto flow = worker.dataflow("hold", [&](mr::Scope<>& scope) { scope.from(input); });
+    while (::access("stop", F_OK) != 0) {
+      worker.run_until([] { return false; }, mr::Clock::now() + std::chrono::milliseconds(10));
+    }
+  });
+}
+
 void leave_early(const mr::Config& config) {
   if (mr::mpi::rank() == 0) {
     show_seats(config);
@@ -147,6 +158,7 @@ int main(int argc, char** argv) try {
       {"recover", recover},
       {"sends", count_sends},
       {"leave", leave_early},
+      {"hold", hold_until_told},
       {"stall", [](Config config) { exchange_until(config, [] {}); }},
       {"kill", [](Config config) { exchange_until(config, [] { std::raise(SIGKILL); }); }},
       {"exit", [](Config config) { exchange_until(config, [] { std::exit(0); }); }}};

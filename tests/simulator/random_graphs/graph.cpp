@@ -1,11 +1,9 @@
 #include "graph.hpp"
 
+#include "keyed.hpp"
+
 namespace simulator {
 namespace {
-
-using Outermost = mr::Epoch;
-using Middle = mr::Product<Outermost, std::uint32_t>;
-using Innermost = mr::Lexicographic<Middle, std::uint32_t>;
 
 template <class Time>
 using Inside = std::conditional_t<std::same_as<Time, Outermost>, Middle, Innermost>;
@@ -175,6 +173,9 @@ class Builder {
         return unary(at, node, stream(node.first).exchange(Route{&node}));
       case Kind::join:
         return join(at, node);
+      case Kind::reduce:
+      case Kind::match:
+        return within_each_time(node, stream(node.first), stream(node.second));
       case Kind::feedback: {
         mr::Summary<Time> step{};
         if constexpr (std::same_as<Time, Outermost>) {
@@ -230,10 +231,16 @@ class Builder {
       if (node.kind == Kind::source) {
         return source(at, node);
       }
+      if (node.kind != Kind::probe) {
+        return over_time(node, stream(node.first));
+      }
       Ledger& due = ledger(at, node.first);
       return stream(node.first)
           .inspect([&due](Time time, const Bulky& record) { due.arrived({{time}, record.item}); })
-          .probe(copy_.taps.emplace_back(mr::Probe<>(), Watch<Time>(due)).probe);
+          .probe(copy_.taps
+                     .emplace_back(mr::Probe<>(), Watch<Time>(due),
+                                   copy_.plan.nodes[node.first].kind != Kind::watermark)
+                     .probe);
     }
     throw std::logic_error("this node belongs in the outermost scope");
   }

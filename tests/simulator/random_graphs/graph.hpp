@@ -24,6 +24,7 @@ struct Copy {
   struct Tap {
     mr::Probe<> probe;
     Watch<mr::Epoch> watch;
+    bool follows_epochs;  // After a watermark it does not.
   };
 
   /// Called by each operator that runs.

@@ -13,12 +13,16 @@ namespace simulator {
 
 namespace mr = millrace;
 
+using Outermost = mr::Epoch;
+using Middle = mr::Product<Outermost, std::uint32_t>;
+using Innermost = mr::Lexicographic<Middle, std::uint32_t>;
+
 /// A few of these use up the least credit.
 struct Bulky {
   Item item;
   std::array<U64, 27> ballast;
 };
-static_assert(2 * sizeof(Bulky) > mr::detail::kSmallBytes);
+static_assert(2 * sizeof(Bulky) > mr::detail::kSmallBytes, "two must be lent, not copied");
 
 /// Converts between times and stamps.
 template <class Time>

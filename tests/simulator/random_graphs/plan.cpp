@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace simulator {
@@ -37,6 +38,9 @@ class Generator {
         add(Kind::probe, 0, stream);
       }
     }
+    if (random_.one_in(4)) {
+      add(Kind::probe, 0, add(Kind::watermark, 0, any(streams)));
+    }
     return std::move(plan_);
   }
 
@@ -52,9 +56,11 @@ class Generator {
 
   void grow(Streams& streams, const Streams& outer, std::size_t depth) {
     static constexpr std::array kPlain{
-        Kind::transform, Kind::expand,    Kind::exchange, Kind::exchange, Kind::exchange,
-        Kind::gather,    Kind::broadcast, Kind::concat,   Kind::dawdle,   Kind::hoard,
-        Kind::sum,       Kind::delay,     Kind::join,     Kind::balance};
+        Kind::transform, Kind::expand,  Kind::exchange,  Kind::exchange,
+        Kind::exchange,  Kind::gather,  Kind::broadcast, Kind::concat,
+        Kind::dawdle,    Kind::hoard,   Kind::sum,       Kind::delay,
+        Kind::join,      Kind::balance, Kind::reduce,    Kind::match};
+    static constexpr std::array kOverTime{Kind::running, Kind::window, Kind::session};
     budget_ -= budget_ > 0 ? 1 : 0;
     const std::size_t first = random_.one_in(4) ? any(streams) : streams.back();
     if (budget_ > 0 && loops_ < kMostLoops && random_.one_in(3)) {
@@ -70,7 +76,8 @@ class Generator {
       const std::size_t entered = add(Kind::enter, depth, any(outer));
       streams.push_back(add(random_.one_in(2) ? Kind::join : Kind::concat, depth, first, entered));
     } else {
-      const Kind kind = kPlain[random_.below(kPlain.size())];
+      const Kind kind = depth == 0 && random_.one_in(6) ? kOverTime[random_.below(kOverTime.size())]
+                                                        : kPlain[random_.below(kPlain.size())];
       streams.push_back(add(kind, depth, first, any(streams)));
     }
   }
@@ -93,6 +100,67 @@ class Generator {
   std::size_t loops_ = 0;
 };
 
+/// The times at which an event counts towards its key's result, given all times of that key.
+std::vector<U64> result_times(const Node& node, const Event& event, const std::set<U64>& of_key) {
+  const U64 time = node.event_time(event.time[0], event.item);
+  std::vector<U64> times;
+  if (node.kind == Kind::running) {
+    times.assign(of_key.find(time), of_key.end());
+  } else if (node.kind == Kind::session) {
+    U64 end = time + node.size();
+    for (auto next = of_key.find(time); next != of_key.end() && *next < end; ++next) {
+      end = *next + node.size();
+    }
+    times.push_back(end - 1);
+  } else {
+    for (U64 end = time / node.slide() * node.slide() + node.size(); end > time;
+         end -= std::min(end, node.slide())) {
+      times.push_back(end - 1);
+    }
+  }
+  return times;
+}
+
+std::vector<Event> sums_by_key(const Node& node, const std::vector<Event>& events) {
+  std::map<U64, std::set<U64>> times_of;
+  for (const Event& event : events) {
+    times_of[node.key(event.item)].insert(event.time[0]);
+  }
+  std::map<std::pair<Stamp, U64>, Item> sums;
+  for (const Event& event : events) {
+    const U64 key = node.key(event.item);
+    if (node.kind == Kind::sum || node.kind == Kind::reduce) {
+      add(sums[{event.time, key}], event.item);
+      continue;
+    }
+    for (const U64 time : result_times(node, event, times_of[key])) {
+      add(sums[{{time}, key}], event.item);
+    }
+  }
+  std::vector<Event> results;
+  results.reserve(sums.size());
+  for (const auto& [where, item] : sums) {
+    results.push_back({where.first, item});
+  }
+  return results;
+}
+
+std::vector<Event> matches(const Node& node, const std::vector<Event>& left,
+                           const std::vector<Event>& right) {
+  std::multimap<std::pair<Stamp, U64>, Item> table;
+  for (const Event& event : right) {
+    table.emplace(std::pair(event.time, node.join_key(event.item)), event.item);
+  }
+  std::vector<Event> results;
+  for (const Event& event : left) {
+    for (auto [at, end] = table.equal_range({event.time, node.join_key(event.item)}); at != end;
+         ++at) {
+      add(results.emplace_back(event).item, at->second);
+    }
+  }
+  return results;
+}
+
 // One operator as a function of whole streams.
 std::vector<Event> evaluate(const Plan& plan, const Node& node) {
   std::vector<Event> events = plan.nodes[node.first].output;
@@ -113,16 +181,15 @@ std::vector<Event> evaluate(const Plan& plan, const Node& node) {
     case Kind::join:
       std::ranges::copy(plan.nodes[node.second].output, std::back_inserter(events));
       return events;
-    case Kind::sum: {
-      std::map<std::pair<Stamp, U64>, Item> sums;
-      for (const Event& event : std::exchange(events, {})) {
-        add(sums[{event.time, node.key(event.item)}], event.item);
-      }
-      for (const auto& [where, item] : sums) {
-        events.push_back({where.first, item});
-      }
-      return events;
-    }
+    case Kind::sum:
+    case Kind::reduce:
+    case Kind::running:
+    case Kind::window:
+    case Kind::session:
+    case Kind::watermark:
+      return sums_by_key(node, events);
+    case Kind::match:
+      return matches(node, events, plan.nodes[node.second].output);
     case Kind::delay:
     case Kind::feedback:
       std::ranges::for_each(events, [&](Event& event) { ++event.time[node.depth]; });
@@ -138,7 +205,12 @@ std::vector<Event> evaluate(const Plan& plan, const Node& node) {
 // The reference: evaluates every node over and over, until nothing changes. It knows nothing of
 // workers, frontiers or the order of times. Returns false if a stream grows too long.
 bool solve(Plan& plan) {
+  // In a loop, a session can keep moving its own end, so that nothing settles.
+  int passes_left = 200;
   for (bool changed = true; std::exchange(changed, false);) {
+    if (--passes_left == 0) {
+      return false;
+    }
     for (Node& node : plan.nodes) {
       std::vector<Event> output = evaluate(plan, node);
       if (output.size() > kMostEvents) {
@@ -184,15 +256,16 @@ Plan Plan::draw(Random& random) {
 }
 
 std::string Plan::text() const {
-  static constexpr std::array kNames{"input",  "source",    "transform", "expand", "exchange",
-                                     "gather", "broadcast", "balance",   "concat", "dawdle",
-                                     "hoard",  "sum",       "delay",     "join",   "open",
-                                     "enter",  "leave",     "feedback",  "again",  "probe"};
+  static constexpr std::array kNames{
+      "input",   "source", "transform", "expand", "exchange", "gather",    "broadcast",
+      "balance", "concat", "dawdle",    "hoard",  "sum",      "delay",     "join",
+      "reduce",  "match",  "running",   "window", "session",  "watermark", "open",
+      "enter",   "leave",  "feedback",  "again",  "probe"};
   std::string text;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const Node& node = nodes[i];
     std::string inputs = node.kind > Kind::source ? fmt::format(" of {}", node.first) : "";
-    if (node.kind == Kind::concat || node.kind == Kind::join) {
+    if (node.kind == Kind::concat || node.kind == Kind::join || node.kind == Kind::match) {
       inputs += fmt::format(" and {}", node.second);
     }
     text += fmt::format("{:3} {:{}}{}{}: {} records\n", i, "", 2 * node.depth,

@@ -42,16 +42,22 @@ enum class Kind : std::uint8_t {
   broadcast,  // Followed by a filter that keeps one copy.
   balance,
   concat,
-  dawdle,    // Passes one batch on for each run, some after a timer.
-  hoard,     // Keeps everything until its time is complete.
-  sum,       // One item for each time and key, when the time is complete.
-  delay,     // Moves items to the next time.
-  join,      // A concat that ignores its second input until the first is ahead.
-  open,      // Starts a nested scope, which `first` enters.
-  enter,     // Another stream enters the open scope.
-  leave,     // `first` leaves, and the scope ends.
-  feedback,  // What the `again` node `first` gives, at the next time.
-  again,     // Lets items go round the feedback `second`, a few times each.
+  dawdle,   // Passes one batch on for each run, some after a timer.
+  hoard,    // Keeps everything until its time is complete.
+  sum,      // One item for each time and key, when the time is complete.
+  delay,    // Moves items to the next time.
+  join,     // A concat that ignores its second input until the first is ahead.
+  reduce,   // Like `sum`, by the keyed operator.
+  match,    // A keyed join within each time.
+  running,  // Each key's sum so far, by `running` or by a state machine. Like the next three, it
+  window,   // is in the outermost scope. This one sums in sliding windows.
+  session,
+  watermark,  // Windows by an event time that may be later. Only a probe follows it.
+  open,       // Starts a nested scope, which `first` enters.
+  enter,      // Another stream enters the open scope.
+  leave,      // `first` leaves, and the scope ends.
+  feedback,   // What the `again` node `first` gives, at the next time.
+  again,      // Lets items go round the feedback `second`, a few times each.
   probe,
 };
 
@@ -67,6 +73,14 @@ struct Node {
 
   [[nodiscard]] U64 hash(const Item& item) const { return Random::mix(item.value ^ salt); }
   [[nodiscard]] U64 key(const Item& item) const { return hash(item) % (1 + salt % 5); }
+  /// Of a window; for a session, the gap.
+  [[nodiscard]] U64 size() const { return 1 + (salt >> 8) % 3; }
+  [[nodiscard]] U64 slide() const { return 1 + (salt >> 16) % size(); }
+  [[nodiscard]] U64 event_time(U64 time, const Item& item) const {
+    return time + (kind == Kind::watermark ? hash(item) / 8 % 4 : 0);
+  }
+  /// A join's keys are sparse, or it would square its streams.
+  [[nodiscard]] U64 join_key(const Item& item) const { return hash(item) % (4 + salt % 60); }
   /// What a `transform`, `expand` or `again` node makes of an item.
   [[nodiscard]] std::vector<Item> transform(Item item) const;
 };

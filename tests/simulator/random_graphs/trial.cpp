@@ -94,7 +94,8 @@ class Driver {
   }
 
   void await(Copy& copy, U64 epoch) {
-    const mr::Probe<>& probe = copy.taps[random_.below(copy.taps.size())].probe;
+    const Copy::Tap& tap = copy.taps[random_.below(copy.taps.size())];
+    const mr::Probe<>& probe = (tap.follows_epochs ? tap : copy.taps[0]).probe;
     worker_.run_until([&] { return look(), probe.reached(epoch) || copy.flow->cancelled(); });
   }
 
@@ -158,6 +159,14 @@ void run_trial(std::uint64_t seed, Coverage& coverage) {
   }
   ++coverage.trials;
   coverage.nested_loops += has_nested_loops(plan) ? 1 : 0;
+  const auto gives = [&](Kind first, Kind last) {
+    return std::ranges::any_of(plan.nodes, [=](const Node& node) {
+      return node.kind >= first && node.kind <= last && !node.output.empty();
+    });
+  };
+  coverage.keyed += gives(Kind::reduce, Kind::running) ? 1 : 0;
+  coverage.windowed += gives(Kind::window, Kind::session) ? 1 : 0;
+  coverage.watermarked += gives(Kind::watermark, Kind::watermark) ? 1 : 0;
   coverage.over_32_workers += simulation.workers > 32 ? 1 : 0;
   coverage.out_of_credit += met.out_of_credit;
   coverage.dry_pool += met.dry_pool;
@@ -171,9 +180,10 @@ void run_trial(std::uint64_t seed, Coverage& coverage) {
 std::string Coverage::text() const {
   return fmt::format(
       "{} seeds passed: {} with nested loops, {} with over 32 workers, {} out of credit, {} with a "
-      "dry pool, {} congested, {} in clusters, {} with a sorting exchange, {} cancelled",
+      "dry pool, {} congested, {} in clusters, {} with a sorting exchange, {} cancelled, {} with "
+      "keyed operators, {} with windows, {} with a watermark",
       trials, nested_loops, over_32_workers, out_of_credit, dry_pool, congested, tallied, sorted,
-      cancelled);
+      cancelled, keyed, windowed, watermarked);
 }
 
 }  // namespace simulator

@@ -18,6 +18,9 @@ struct Coverage {
   std::uint64_t tallied = 0;
   std::uint64_t sorted = 0;
   std::uint64_t cancelled = 0;
+  std::uint64_t keyed = 0;
+  std::uint64_t windowed = 0;
+  std::uint64_t watermarked = 0;
   std::uint64_t fingerprint = 0;  // Of which operator ran when and where.
 
   [[nodiscard]] std::string text() const;

@@ -17,11 +17,17 @@ namespace millrace::detail {
 inline constexpr std::size_t kCacheLineBytes = 64;
 inline constexpr std::size_t kArenaLargestBytes = std::size_t{1} << 18;
 
-#if defined(__SANITIZE_ADDRESS__)
-inline constexpr bool kArenaEnabled = false;  // AddressSanitizer must see each object.
+/// No buffer, and so no item of a list in one, is aligned to more.
+inline constexpr std::size_t kMostAlignment = 128;
+
+// That flag changes the layout of the standard containers, so a mismatch must not link.
+#ifdef _GLIBCXX_DEBUG
+#define MILLRACE_BUILT_WITH millrace_must_be_built_with_GLIBCXX_DEBUG_too
 #else
-inline constexpr bool kArenaEnabled = true;
+#define MILLRACE_BUILT_WITH millrace_must_be_built_without_GLIBCXX_DEBUG_too
 #endif
+extern const char MILLRACE_BUILT_WITH;
+[[gnu::used]] inline const char* const kBuiltWith = &MILLRACE_BUILT_WITH;
 
 inline constexpr std::size_t kPackedUnitBytes = 16;
 inline constexpr std::size_t kPackedLargestBytes = 512;
@@ -30,6 +36,8 @@ struct ArenaLists {
   std::array<void*, 19> free{};                                            // By log2 of the size.
   std::array<void*, kPackedLargestBytes / kPackedUnitBytes + 1> packed{};  // By units.
   std::ptrdiff_t live = 0;
+  // The library decides, whatever flags the program has. Under AddressSanitizer it uses the heap.
+  bool enabled = true;
 };
 extern constinit thread_local ArenaLists arena_lists;
 
@@ -45,23 +53,23 @@ inline void* pop_free(void*& head) {
   return std::exchange(head, next);
 }
 
-/// Memory aligned to its size, up to a cache line. `bytes` is not zero.
+/// Memory aligned to its size, up to `kMostAlignment`. `bytes` is not zero.
 inline void* arena_allocate(std::size_t bytes) {
-  if (!kArenaEnabled || bytes > kArenaLargestBytes) [[unlikely]] {
-    return ::operator new(bytes, std::align_val_t{kCacheLineBytes});
+  if (!arena_lists.enabled || bytes > kArenaLargestBytes) [[unlikely]] {
+    return ::operator new(bytes, std::align_val_t{kMostAlignment});
   }
   ++arena_lists.live;
   void*& head = arena_lists.free[arena_class(bytes)];
   if (head == nullptr) [[unlikely]] {
     const std::size_t size = std::size_t{1} << arena_class(bytes);
-    return arena_carve(size, size < kCacheLineBytes ? size : kCacheLineBytes);
+    return arena_carve(size, size < kMostAlignment ? size : kMostAlignment);
   }
   return pop_free(head);
 }
 
 inline void arena_free(void* memory, std::size_t bytes) noexcept {
-  if (!kArenaEnabled || bytes > kArenaLargestBytes) [[unlikely]] {
-    ::operator delete(memory, std::align_val_t{kCacheLineBytes});
+  if (!arena_lists.enabled || bytes > kArenaLargestBytes) [[unlikely]] {
+    ::operator delete(memory, std::align_val_t{kMostAlignment});
     return;
   }
   --arena_lists.live;
@@ -74,7 +82,7 @@ class Packed {
  public:
   // NOLINTNEXTLINE(misc-new-delete-overloads): its partner is the sized one.
   static void* operator new(std::size_t bytes) {
-    if (!kArenaEnabled || bytes > kPackedLargestBytes) [[unlikely]] {
+    if (!arena_lists.enabled || bytes > kPackedLargestBytes) [[unlikely]] {
       return ::operator new(bytes);
     }
     ++arena_lists.live;
@@ -85,7 +93,7 @@ class Packed {
     return pop_free(head);
   }
   static void operator delete(void* memory, std::size_t bytes) noexcept {
-    if (!kArenaEnabled || bytes > kPackedLargestBytes) [[unlikely]] {
+    if (!arena_lists.enabled || bytes > kPackedLargestBytes) [[unlikely]] {
       ::operator delete(memory);
       return;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/containers/batch.hpp>
+#include <millrace/containers/held_views.hpp>
 #include <millrace/containers/pool.hpp>
 
 #include <memory>
@@ -49,6 +50,8 @@ inline void prefetch_ahead(const void* at, std::size_t further = 0) {
 /// An array of flat or boxed records.
 template <class T>
 class Filler {
+  static_assert(warn_of_views<T>());
+
  public:
   Filler() = default;
   Filler(const Filler&) = delete;
@@ -143,6 +146,7 @@ class Filler {
 
 template <Columnar T>
 class Filler<T> {
+  static_assert(warn_of_views<T>());
   static constexpr std::size_t kColumns = Codec<T>::kColumns;
   static constexpr std::size_t kAlignment = std::max<std::size_t>(Codec<T>::kAlignment, 8);
   using Need = std::array<std::size_t, kColumns>;

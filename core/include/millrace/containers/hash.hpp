@@ -35,6 +35,14 @@ inline std::uint64_t hash_text(std::string_view text) {
   return mix(static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64));
 }
 
+/// The same for all NaNs, and for both zeros. It goes by bits, so `-ffast-math` changes nothing.
+constexpr std::uint64_t canonical_bits(double value) {
+  constexpr std::uint64_t kInfinity = std::uint64_t{0x7FF} << 52;
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  return bits << 1 == 0 ? 0 : bits << 1 > kInfinity << 1 ? kInfinity | kInfinity >> 1 : bits;
+}
+constexpr bool is_nan(double value) { return canonical_bits(value) == std::uint64_t{0xFFF} << 51; }
+
 template <class T>
 concept StdHashable = requires(const T& value) { std::hash<T>{}(value); };
 
@@ -51,8 +59,7 @@ inline std::uint64_t hash(const T& value) {
   if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     return detail::mix(static_cast<std::uint64_t>(value));
   } else if constexpr (std::is_floating_point_v<T>) {
-    // Adding zero turns -0.0 into 0.0, which it equals.
-    return detail::mix(detail::mix(std::bit_cast<std::uint64_t>(static_cast<double>(value) + 0.0)));
+    return detail::mix(detail::mix(detail::canonical_bits(static_cast<double>(value))));
   } else if constexpr (detail::Text<T>) {
     return detail::hash_text(value);
   } else if constexpr (detail::kIs<T, std::optional>) {
@@ -80,6 +87,7 @@ inline std::uint64_t hash(const T& value) {
 }
 
 /// Whether two values of the same shape, such as a record and a view, are equal field by field.
+/// As in SQL, NaN equals NaN.
 template <detail::Hashable A, detail::Hashable B>
 inline bool equal(const A& a, const B& b) {
   if constexpr (detail::Text<A>) {
@@ -103,6 +111,9 @@ inline bool equal(const A& a, const B& b) {
              millrace::equal(std::get<i>(detail::fields_of(a)), std::get<i>(detail::fields_of(b)));
     });
     return same;
+  } else if constexpr (std::is_floating_point_v<A>) {
+    const bool nan = detail::is_nan(static_cast<double>(a));
+    return nan == detail::is_nan(static_cast<double>(b)) && (nan || a == b);
   } else if constexpr (std::equality_comparable<A>) {
     return a == b;
   } else {

@@ -77,6 +77,7 @@ class Pool final : public BufferSource {
     detail::Vec<detail::Block*> warm;  // Backed by pages, and ready for use.
     detail::Vec<std::byte*> cold;      // Given back to the system, or never used.
     std::size_t fewest_warm = 0;       // Since the last trim.
+    std::size_t still_backed = 0;      // Cold ones that are smaller than a page, at most.
   };
   struct Region {
     std::array<Shelf, detail::kPooledBytes.size()> shelves;

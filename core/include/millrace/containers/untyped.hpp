@@ -17,12 +17,15 @@ void validate_batch(const Schema& schema, const RawBatch& batch);
 void validate_values(const Schema& schema, const RawBatch& batch);
 
 /// The size of what `compact_batch` writes. Alignment can make it larger than `batch.bytes`.
-std::size_t compacted_bytes(const Schema& schema, const RawBatch& batch);
+std::size_t compacted_bytes(const Schema& schema, const RawBatch& batch,
+                            std::size_t most_alignment = 64);
 
 /// Writes the same records to `to` with no stale bytes: the columns are closed up, and what padding
-/// remains between columns and fields is zero. The copy is a batch if `to` is aligned to 64 bytes.
-/// Capture files hold this form, so it cannot change without a new version of their format.
-void compact_batch(const Schema& schema, const RawBatch& batch, std::byte* to);
+/// remains between columns and fields is zero. The copy is a batch if `to` is aligned as much.
+/// Capture files hold the form for 64 bytes, so it cannot change without a new version of their
+/// format.
+void compact_batch(const Schema& schema, const RawBatch& batch, std::byte* to,
+                   std::size_t most_alignment = 64);
 
 /// Appends record `index` as JSON on one line. Structs and lists are arrays, an absent value is
 /// `null`, a variant is `{"ALTERNATIVE":value}` and an opaque value is a string of hex digits.

@@ -37,6 +37,15 @@ inline constexpr unsigned kSignalBits = 3;
 /// As in "[(2, 1), (3, 0)]".
 void write_frontier(const TimeDomain& domain, const TimeAntichain& frontier, ShortText& text);
 
+class BlockingListener {
+ public:
+  /// The operator has one reason more, or one less, to wait for credit.
+  virtual void blocking_changed(const Operator& blocked, int change) = 0;
+
+ protected:
+  ~BlockingListener() = default;
+};
+
 class Dataflow final : public std::enable_shared_from_this<Dataflow>, private Tally::Listener {
  public:
   enum class State : std::uint8_t { building, running, finished, cancelled, failed };
@@ -72,6 +81,11 @@ class Dataflow final : public std::enable_shared_from_this<Dataflow>, private Ta
   void add_initial_capability(Location location) { initial_.push_back(location); }
   /// A location that leads nowhere. While it has a count, the entries of that loop are closed.
   Location add_crowding(Edge& back_edge);
+  /// Keeps the locations from `first` on out of explanations. Their times are none of the user's.
+  void hide_locations(Location first);
+  [[nodiscard]] bool is_hidden(Location location) const {
+    return location < hidden_.size() && hidden_[location];
+  }
   void add_probe(const std::shared_ptr<ProbeState>& probe, Location location);
   void seal();
 
@@ -144,10 +158,7 @@ class Dataflow final : public std::enable_shared_from_this<Dataflow>, private Ta
   void cancel(std::string_view failure = {});
   /// Notes that an operator will fail it once other work is done. From now on a stall is reported
   /// as `failure`, and `watcher` is activated whenever any frontier may have moved.
-  void doom(const std::string& failure, const Activator& watcher) {
-    doom_ = failure;
-    doom_watchers_.push_back(watcher);
-  }
+  void doom(const std::string& failure, const Activator& watcher);
   [[nodiscard]] const std::string& doom() const { return doom_; }
   /// Throws if it has failed, and also if it was cancelled when that is `unexpected`.
   void throw_if_stopped(bool unexpected) const;
@@ -164,6 +175,8 @@ class Dataflow final : public std::enable_shared_from_this<Dataflow>, private Ta
     bool here;  // This worker has it. Otherwise another has, or it is on its way.
     std::string_view time;
   };
+  /// The first location of an operator that has no input of the user's, unless it has none.
+  [[nodiscard]] std::optional<Location> first_output_of(const Operator& source) const;
   /// It allocates nothing.
   void for_each_cause(FunctionRef<void(const Cause&)> visit) const;
 
@@ -171,6 +184,8 @@ class Dataflow final : public std::enable_shared_from_this<Dataflow>, private Ta
   void emit(Event event, const Operator* about = nullptr) const;
 
   Graph graph;
+  /// Hears from the operators that have `reports_blocking`.
+  std::weak_ptr<BlockingListener> blocking_listener;
   /// That of the batches which are queued now.
   std::uint32_t origin = 0;
 
@@ -261,6 +276,7 @@ class Dataflow final : public std::enable_shared_from_this<Dataflow>, private Ta
   ChangeBatch changes_;
   Vec<NodeId> node_of_;  // For each location.
   Vec<Location> initial_;
+  Vec<bool> hidden_;
   Vec<std::unique_ptr<Edge>> edges_;
   Vec<std::unique_ptr<Operator>> operators_;
   std::size_t unfinished_operators_ = 0;

@@ -98,11 +98,26 @@ class Operator : public Packed {
   void dismantle();
 
   [[nodiscard]] bool blocked() const { return (edges_over_credit | paused_readers) != 0; }
-  /// One of the edges that stopped it no longer does.
+  /// One more edge stops it, or one of them no longer does.
+  void lose_credit() {
+    ++edges_over_credit;
+    report_blocking(1);
+  }
   void regain_credit() {
+    report_blocking(-1);
     if (--edges_over_credit == 0) {
       activator.activate();
     }
+  }
+  /// The same for the inlined operators that it feeds.
+  void reader_paused() {
+    ++paused_readers;
+    report_blocking(1);
+  }
+  void reader_resumed() {
+    --paused_readers;
+    report_blocking(-1);
+    activator.activate();
   }
   [[nodiscard]] bool holds_capability() const {
     for (const OutputBase* output : outputs) {
@@ -131,11 +146,18 @@ class Operator : public Packed {
   std::uint8_t polls_left = 0;       // In this activation.
   bool pulled = false;               // In this activation.
   bool waits_for_outside = false;
+  bool reports_blocking = false;
   std::uint64_t activation = 0;   // Odd while it runs.
   std::uint64_t records_fed = 0;  // By the program, if it is an input.
 
  private:
   void take_observed_turn(FunctionRef<void()> code);
+  void report_blocking(int change) const {
+    if (reports_blocking) [[unlikely]] {
+      tell_listener(change);
+    }
+  }
+  void tell_listener(int change) const;
 
   Vitals* vitals_;
   std::uint64_t activity_;

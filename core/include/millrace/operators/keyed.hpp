@@ -238,6 +238,7 @@ class KeyedOperators {
     static_assert(Record<Key> && Hashable<Key> && std::semiregular<Key>,
                   "a key must be a number, a string, a pair, tuple, vector or plain struct of "
                   "those, or a copyable type with std::hash and ==");
+    static_assert(warn_of_views<Key>());
     using Result = Keyed<T, Time, F>;
     return Result({self(this), std::move(key), {}});
   }

@@ -2,83 +2,9 @@
 // `Scope`.
 #pragma once
 
-#include <millrace/operators/stream.hpp>
+#include <millrace/operators/drain_then_fail.hpp>
 
 namespace millrace::detail {
-
-/// Whether `frontier` has completed all that `limit` has. Its times are of `domain`: a `Time`, or
-/// the time of a nested scope, which starts with one.
-template <Timestamp Time>
-bool caught_up(const TimeAntichain& frontier, const TimeDomain& domain, Frontier<Time> limit) {
-  bool caught = true;
-  frontier.for_each(domain, [&](const Word* words) {
-    Time time;
-    std::memcpy(static_cast<void*>(&time), words, sizeof(Time));
-    caught &= !limit.complete(domain.scalar ? decode<Time>(words) : time);
-  });
-  return caught;
-}
-
-/// Fails the dataflow with a message from `faults`, but only when that stream has ended and every
-/// worker has seen all operators finish the times that are complete at `source`. Throwing at once
-/// would cancel the work on those times too.
-template <Timestamp Time>
-void fail_after_intact_times(const Stream<std::string, Time>& faults, Location source,
-                             Where where) {
-  const Scope<Time> scope = faults.scope();
-  Dataflow* flow = Access::core(scope).flow;
-  const bool outermost = Access::core(scope).depth == 0;
-  const auto all_caught_up = [flow, source, outermost] {
-    const Tracker& tracker = flow->tracker();
-    for (Location at = 0; at < tracker.size(); ++at) {
-      if ((outermost || &tracker.domain(at) == &tracker.domain(source)) &&
-          !caught_up(tracker.frontier(at), tracker.domain(at),
-                     Frontier<Time>(tracker.frontier(source)))) {
-        return false;
-      }
-    }
-    return true;
-  };
-
-  // The output carries nothing. Its capabilities are a barrier: each worker drops its own when it
-  // has caught up.
-  const auto fault = std::make_shared<std::string>();
-  const Stream<std::string, Time> everywhere = faults.broadcast(where);
-  OperatorBuilder<Time> builder(scope, {"ReplayCheck", where});
-  auto& input = builder.input(everywhere, Wake::never);
-  auto barrier = builder.template output<std::string>();
-  builder.build([=, &input, held = CapabilitySet<Time>(builder.capability(barrier.port)),
-                 caught = false]() mutable {
-    for (const auto& batch : input) {
-      for (const std::string_view message : batch) {
-        if (fault->empty()) {
-          *fault = message;
-          flow->doom(*fault, input.activator());
-        }
-      }
-    }
-    if (!input.frontier().empty() || held.empty()) {
-      return;
-    }
-    if (fault->empty() || caught) {
-      held.clear();
-      return;
-    }
-    held.downgrade(Frontier<Time>(flow->tracker().frontier(source)));
-    caught = all_caught_up();
-    if (caught) {
-      input.activator().activate();  // Operators with no output first get to see their frontiers.
-    }
-  });
-  barrier.stream.sink(
-      {"ReplayResult", where},
-      [fault](InputPort<std::string, Time>& ended) {
-        if (ended.frontier().empty() && !fault->empty()) {
-          fail(*fault);
-        }
-      },
-      Wake::never);
-}
 
 /// The logic of one worker's replay. A damaged part keeps its capabilities for good.
 template <class T, class Time>
@@ -198,7 +124,7 @@ class ReplayOperators {
     auto faults = builder.template output<std::string>();
     builder.build(Replayer<T, Time>(open_capture(capture, scope.index(), scope.peers()), builder,
                                     scope.worker().fabric().pool(), records.port, faults.port));
-    fail_after_intact_times(faults.stream, Access::core(records.stream)->location, where);
+    drain_then_fail(*Access::core(records.stream), faults.stream, where);
     return records.stream;
   }
 };

@@ -20,17 +20,19 @@ struct Watermarked {
 
 namespace detail {
 
-/// Says when a worker has had no record for so long that it should follow the others.
-class IdleWatch {
+class IdleWatch;
+
+/// One watermark operator's place in the `IdleWatch` of its dataflow.
+class WatermarkTie {
  public:
-  explicit IdleWatch(Clock::duration limit) : limit_(limit) {}
-  /// Call it at the end of each run. If the worker is `behind` and not yet idle, it sets an alarm.
-  bool should_follow(bool had_records, bool behind, const Activator& activator);
+  WatermarkTie(const StreamCore& on_time, Ticks least, std::optional<Clock::duration> idle);
+  /// Call it at the end of each run. Returns the watermark, which is later than `mark` if the
+  /// operator is idle and another is ahead.
+  Ticks after_run(bool had_records, Ticks mark);
 
  private:
-  Clock::duration limit_;
-  Clock::time_point last_record_ = Clock::now();
-  Clock::time_point alarm_;
+  std::shared_ptr<IdleWatch> watch_;
+  std::size_t number_;
 };
 
 void check_watermark(Ticks lateness, std::optional<Clock::duration> idle);
@@ -44,8 +46,8 @@ struct Watermarker {
       split(batch);
       held.downgrade(time_at<Time>(mark));
     }
-    if (latest != nullptr) {
-      follow(had_records);
+    if (const Ticks followed = tie.after_run(had_records, mark); followed != mark && held) {
+      held.downgrade(time_at<Time>(mark = followed));
     }
     if (input->frontier().empty()) {
       held.drop();
@@ -78,29 +80,14 @@ struct Watermarker {
     }
   }
 
-  void follow(bool had_records) {
-    for (auto& batch : *latest) {
-      for (const Time& event : batch) {
-        leading_mark = std::max(leading_mark, ticks<Time>(event) - lateness);
-      }
-    }
-    const bool behind = mark < leading_mark && !input->frontier().empty();
-    if (watch.should_follow(had_records, behind, input->activator())) {
-      mark = leading_mark;
-      held.downgrade(time_at<Time>(mark));
-    }
-  }
-
   EventTime event_time;
   Ticks lateness;
-  IdleWatch watch;
+  WatermarkTie tie;
   InputPort<T, Time>* input;
-  InputPort<Time, Time>* latest;  // Every worker's greatest event time, if idle ones follow.
   OutputPort<T, Time>* on_time;
   OutputPort<T, Time>* late;
   Capability<Time> held;
   Ticks mark = ticks<Time>(TimestampTraits<Time>::minimum());
-  Ticks leading_mark = mark;
 };
 
 template <class T, class Time>
@@ -111,7 +98,8 @@ class WatermarkOperators {
   /// A worker's watermark is the greatest event time that it has seen, less `lateness`; a record
   /// from before that is late. A time is complete when every worker's watermark has passed it, so a
   /// worker with no records holds all back until the input ends, unless `idle` is given: after that
-  /// long without a record, its watermark follows the most advanced one.
+  /// long without a record, its watermark follows the most advanced one of this stream, or of
+  /// a stream that it meets later. Time under backpressure does not count.
   template <class F>
   Watermarked<T, Time> watermark(F event_time, Length<Time> lateness,
                                  std::optional<Clock::duration> idle = std::nullopt,
@@ -120,42 +108,17 @@ class WatermarkOperators {
     static_assert(EventTimeFunction<F, T, Time>,
                   "watermark's function takes one record, as View<T> or auto, and returns a time");
     check_watermark(ticks<Time>(lateness), idle);
-    std::optional<Stream<Time, Time>> latest_times;
-    if (idle && self(this).scope().peers() > 1) {
-      latest_times = greatest_times(event_time, where).broadcast(where);
-    }
     OperatorBuilder<Time> builder(self(this).scope(), {"Watermark", where});
     auto& input = builder.input(self(this), Wake::never);
-    auto* latest = latest_times ? &builder.input(*latest_times, Wake::never) : nullptr;
     auto on_time = builder.template output<T>();
     auto late = builder.template output<T>();
     builder.connect(input, on_time.port, std::nullopt);
-    if (latest != nullptr) {
-      builder.connect(*latest, on_time.port, std::nullopt);
-      builder.connect(*latest, late.port, std::nullopt);
-    }
-    builder.build(Watermarker<T, Time, F>{
-        std::move(event_time), ticks<Time>(lateness), IdleWatch(idle.value_or(Clock::duration{})),
-        &input, latest, &on_time.port, &late.port, builder.capability(on_time.port)});
+    WatermarkTie tie(*Access::core(on_time.stream), ticks<Time>(TimestampTraits<Time>::minimum()),
+                     idle);
+    builder.build(Watermarker<T, Time, F>{std::move(event_time), ticks<Time>(lateness),
+                                          std::move(tie), &input, &on_time.port, &late.port,
+                                          builder.capability(on_time.port)});
     return {on_time.stream, late.stream};
-  }
-
- private:
-  /// This worker's greatest event time, whenever a batch has raised it.
-  auto greatest_times(auto event_time, Where where) const {
-    auto logic = [event_time, greatest = ticks<Time>(TimestampTraits<Time>::minimum())](
-                     auto& input, auto& output) mutable {
-      for (auto& batch : input) {
-        const Ticks before = greatest;
-        for (const auto& record : batch) {
-          greatest = std::max(greatest, ticks<Time>(event_time(record)));
-        }
-        if (greatest != before) {
-          output.at(batch).give(time_at<Time>(greatest));
-        }
-      }
-    };
-    return self(this).template unary<Time>({"GreatestTime", where}, std::move(logic), Wake::never);
   }
 };
 

@@ -79,6 +79,9 @@ class Tracker {
   /// Whether a positive count at `location`, after `map` if there is one, is at or before `time`.
   [[nodiscard]] bool leads_to(Location location, const TimeMap* map, const Word* time) const;
 
+  /// For each location, whether a path leads there from `from`. Only once it is sealed.
+  [[nodiscard]] std::vector<bool> reached_from(Location from) const;
+
   /// The pointstamps that keep the frontiers of `targets` where they are.
   [[nodiscard]] std::vector<Pointstamp> causes(std::span<const Location> targets) const;
 

@@ -11,6 +11,12 @@ namespace millrace {
 
 namespace detail {
 
+/// What the whole group calls the first worker and the first process on this host.
+struct Numbering {
+  std::size_t worker = 0;
+  std::size_t process = 0;
+};
+
 /// A worker's function without its types.
 class Job {
  public:
@@ -20,8 +26,8 @@ class Job {
   virtual std::string run(Fabric& fabric, const WorkerOptions& options) = 0;
   /// Called in the caller's process with each worker's bytes.
   virtual void accept(std::size_t worker, std::string_view bytes) = 0;
-  /// Whether the workers are only a part of their group, and are joined to others later.
-  [[nodiscard]] virtual bool joins_others() const { return false; }
+  /// Set if the workers are only a part of their group, and are joined to others later.
+  [[nodiscard]] virtual std::optional<Numbering> part_of_group() const { return std::nullopt; }
 
  protected:
   ~Job() = default;

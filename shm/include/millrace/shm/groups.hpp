@@ -23,6 +23,7 @@ struct GroupInfo {
   std::string command;
   std::uint32_t pid = 0;  ///< In its own PID namespace.
   std::size_t workers = 0;
+  std::size_t first_worker = 0;  ///< Above zero only on an MPI rank.
   std::size_t processes = 0;
   std::uint64_t memory_bytes = 0;  ///< Each worker's budget.
   std::int64_t started_unix_s = 0;
@@ -55,6 +56,7 @@ struct Backlog {
 struct WorkerSample {
   enum class Activity : std::uint8_t { own_code, stepping, waiting, returned, in_operator };
 
+  std::size_t index = 0;  ///< In the whole group.
   std::size_t process = 0;
   std::optional<int> cpu;
   std::optional<int> node;

@@ -6,11 +6,25 @@
 
 namespace millrace::detail {
 
+template <class T>
+int compare(const T& a, const T& b);
+
+template <class T>
+int compare_fields(const T& a, const T& b) {
+  int order = 0;
+  for_indices<kFieldCount<const T>>([&](auto i) {
+    if (order == 0) {
+      order = detail::compare(std::get<i>(fields_of(a)), std::get<i>(fields_of(b)));
+    }
+  });
+  return order;
+}
+
 /// Negative, zero or positive. It uses a type's own `<`, or else goes field by field. NaN is least.
 template <class T>
 int compare(const T& a, const T& b) {
   if constexpr (std::is_floating_point_v<T>) {
-    const int numbers = int{!__builtin_isnan(a)} - int{!__builtin_isnan(b)};
+    const int numbers = int{is_nan(static_cast<double>(b))} - int{is_nan(static_cast<double>(a))};
     return numbers != 0 ? numbers : int{b < a} - int{a < b};
   } else if constexpr (kIs<T, std::optional>) {
     return a && b ? detail::compare(*a, *b) : detail::compare(a.has_value(), b.has_value());
@@ -29,16 +43,22 @@ int compare(const T& a, const T& b) {
       }
     }
     return detail::compare(a.size(), b.size());
+  } else if constexpr (kIs<T, std::chrono::duration>) {
+    return detail::compare(a.count(), b.count());
+  } else if constexpr (kIs<T, std::chrono::time_point>) {
+    return detail::compare(a.time_since_epoch(), b.time_since_epoch());
   } else if constexpr (!StdTuple<T> && requires { a < b; }) {
-    return int{b < a} - int{a < b};
-  } else if constexpr (HasFields<T>) {
-    int order = 0;
-    for_indices<kFieldCount<const T>>([&](auto i) {
-      if (order == 0) {
-        order = detail::compare(std::get<i>(fields_of(a)), std::get<i>(fields_of(b)));
+    int order = int{b < a} - int{a < b};
+    if constexpr (requires {
+                    { a <=> b } -> std::same_as<std::partial_ordering>;
+                  }) {
+      if constexpr (HasFields<T>) {
+        order = a <=> b == std::partial_ordering::unordered ? compare_fields(a, b) : order;
       }
-    });
+    }
     return order;
+  } else if constexpr (HasFields<T>) {
+    return compare_fields(a, b);
   } else if constexpr (std::has_unique_object_representations_v<T>) {
     return std::memcmp(&a, &b, sizeof(T));
   } else {

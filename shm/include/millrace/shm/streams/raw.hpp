@@ -55,6 +55,7 @@ class RawWriter {
   void advance_to(Epoch time);
   [[nodiscard]] Epoch frontier() const;
   void close();
+  void close_or_warn() noexcept;
   /// Whether it is open, in the process that opened it, and no exception is on its way past it.
   [[nodiscard]] bool should_close() const;
   [[nodiscard]] std::size_t subscribers() const;

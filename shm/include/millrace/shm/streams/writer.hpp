@@ -155,7 +155,8 @@ class Writer {
         : raw(name, detail::schema_of<T>(), options) {}
     ~State() {
       if (raw.should_close()) {
-        close();
+        flush();
+        raw.close_or_warn();
       }
     }
     void ship(const detail::Sealed& batch) { raw.send(time, batch.count, batch.buffer.size()); }
