@@ -78,7 +78,8 @@ std::size_t RankLinks::send(std::span<const Tally::Word> sum) {
     for (auto rest = sum; !rest.empty(); rest = rest.subspan(Tally::change_words(rest))) {
       const auto change = rest.first(Tally::change_words(rest));
       const auto count = link.held.try_emplace(Words(change.begin(), change.end() - 1)).first;
-      if ((count->second += change.back()) == 0 && link.held.size() > 1) {
+      count->second += change.back();
+      if (count->second == 0 && link.held.size() > 1) {
         link.held.erase(count);
       }
     }

@@ -42,13 +42,12 @@ constexpr bool holds_view() {
     return true;
   } else if constexpr (PlainStruct<T> && Flat<T>) {
     return has_view_field<T, Depth + 1>(std::make_index_sequence<count_plain_fields<T>()>{});
-  } else if constexpr (Boxed<T> && !StdTuple<T> && !PlainStruct<T>) {
-    return false;
-  } else {
+  } else if constexpr (!Boxed<T> || StdTuple<T> || PlainStruct<T>) {
     return []<class... Part>(Types<Part...>) {
       return (holds_view<Part, Depth + 1>() || ...);
     }(Parts<T>{});
   }
+  return false;
 }
 
 template <class T>

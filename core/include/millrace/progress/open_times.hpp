@@ -43,11 +43,11 @@ class OpenTimes {
     const FlagGuard guard(visiting_);
     heads_.clear();
     for (auto head = times_.begin(); head != times_.end();) {
-      const Time time = *head;
+      const Time time = *head++;
       if (complete(time)) {
         consider(time);
       }
-      if (++head != times_.end() && compare_chains(*head, time) == 0) {
+      if (head != times_.end() && compare_chains(*head, time) == 0) {
         head = times_.upper_bound(Chain{time});
       }
     }

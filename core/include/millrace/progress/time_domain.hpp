@@ -6,6 +6,7 @@
 #include <millrace/containers/short_text.hpp>
 #include <millrace/progress/timestamp.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -29,7 +30,7 @@ template <class Time>
 inline constexpr bool kOneEncoding = ScalarTime<Time>;
 template <PairTime Time>
 inline constexpr bool kOneEncoding<Time> =
-    kOneEncoding<decltype(Time::outer)> && kOneEncoding<decltype(Time::inner)>;
+    std::min(kOneEncoding<decltype(Time::outer)>, kOneEncoding<decltype(Time::inner)>);
 
 /// Leaves the padding between a pair's parts as it is.
 template <class Time>
