@@ -127,6 +127,8 @@ void __tsan_read_range(void* address, std::size_t bytes) { note(address, bytes, 
 void __tsan_write_range(void* address, std::size_t bytes) { note(address, bytes, true); }
 void __tsan_atomic_thread_fence(int /*order*/) {}
 void __tsan_vptr_update(void* /*pointer*/, void* /*value*/) {}
+void __tsan_acquire(void* /*address*/) {}
+void __tsan_release(void* /*address*/) {}
 void __tsan_init() {}
 
 void lines_pause() {

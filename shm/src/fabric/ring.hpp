@@ -19,6 +19,10 @@
 #include <cstddef>
 #include <span>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace millrace::detail {
 
 struct alignas(64) Slot {
@@ -80,6 +84,12 @@ class RingWriter {
       }
     } while (tail_ != nullptr &&
              !M::compare_exchange(tail_->claimed, position_, position_ + skip + length));
+#ifdef __SANITIZE_THREAD__
+    // Writers of one slot are ordered through its reader, which TSan cannot see in another process.
+    if (tail_ != nullptr) {
+      __tsan_acquire(tail_);
+    }
+#endif
     if (skip != 0) [[unlikely]] {
       at(position_).kind = 0;
       stamp(skip);
@@ -126,6 +136,11 @@ class RingWriter {
         M::load(next, std::memory_order_relaxed) == stamp_for(position_ + length)) [[unlikely]] {
       M::store(next, 0, std::memory_order_relaxed);
     }
+#ifdef __SANITIZE_THREAD__
+    if (tail_ != nullptr) {
+      __tsan_release(tail_);
+    }
+#endif
     M::store(at(position_).stamp, stamp_for(position_),
              std::memory_order_release);  // SYNC slot-filled
     position_ += length;

@@ -111,6 +111,12 @@ LoanSlip ShmFabric::lend(Buffer body, Buffer post) {
 }
 
 void ShmFabric::end_loan(Loan* loan) {
+#ifdef __SANITIZE_THREAD__
+  // A post's readers are ordered through the last, which TSan cannot see in another process.
+  if (loan->post) {
+    __tsan_acquire(loan->post.data());
+  }
+#endif
   loan->previous->next = loan->next;
   loan->next->previous = loan->previous;
   arena_delete(loan);
