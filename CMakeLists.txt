@@ -8,6 +8,7 @@ option(MILLRACE_MPI "Build millrace::mpi if MPI is found" ${PROJECT_IS_TOP_LEVEL
 option(MILLRACE_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BENCH "Build the benchmarks" OFF)
 option(MILLRACE_WERROR "Treat warnings in millrace's own code as errors" OFF)
+option(MILLRACE_UNITY "Compile the libraries in a few large units" ON)
 option(MILLRACE_UNITY_TESTS "Compile each folder of tests as one unit" ON)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -16,6 +17,10 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   set(CMAKE_CXX_EXTENSIONS OFF)
+  find_program(MILLRACE_CCACHE ccache DOC "Used if it is found; set it to OFF to do without")
+  if(MILLRACE_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER AND NOT DEFINED ENV{CMAKE_CXX_COMPILER_LAUNCHER})
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${MILLRACE_CCACHE})
+  endif()
 endif()
 
 include(cmake/Dependencies.cmake)

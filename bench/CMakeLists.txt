@@ -53,3 +53,5 @@ endif()
 
 millrace_program(bounded_memory extras/bounded_memory.cpp)
 millrace_program(partition_kernel extras/partition_kernel.cpp)
+millrace_program(kit_speed extras/kit_speed.cpp)
+target_include_directories(kit_speed PRIVATE ${PROJECT_SOURCE_DIR}/examples)

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
 #include "command.hpp"
 #include "output.hpp"

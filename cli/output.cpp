@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdlib>
 
-#include <millrace/printable.hpp>
+#include <millrace/support/printable.hpp>
 
 namespace millrace::cli {
 

@@ -1,2 +1,2 @@
-millrace_library(numa)
+millrace_library(numa .)
 target_link_libraries(millrace_numa PUBLIC millrace::core PRIVATE PkgConfig::MILLRACE_HWLOC)

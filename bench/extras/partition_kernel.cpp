@@ -30,17 +30,18 @@ struct Route {
 };
 
 template <class T>
-class Trial {
+class Trial final : public mr::detail::Partition::Sink {
  public:
-  explicit Trial(std::size_t destinations) : partition_(destinations), sorter_(destinations, {}) {}
+  explicit Trial(std::size_t destinations)
+      : partition_(route_.layout, destinations, pool_, *this),
+        sorter_(route_, destinations, {}, pool_) {}
 
   /// The kernel that an exchange among that many workers uses.
   void kernel(const RawBatch& batch) {
     if (partition_.fillers().size() < mr::detail::Tuning().sorts_from) {
-      return partition_.deal(batch, route_, pool_,
-                             [this](std::size_t, const Sealed& full) { shipped_ += full.count; });
+      return route_.deal(batch, partition_);
     }
-    sorter_.add(batch, route_, pool_);
+    sorter_.add(batch);
     if (sorter_.full()) {
       finish_run();
     }
@@ -49,10 +50,11 @@ class Trial {
   void plain(const RawBatch& batch) {
     const auto fillers = partition_.fillers();
     const bool by_mask = std::has_single_bit(fillers.size());
-    const auto ship = [this](const Sealed& full) { shipped_ += full.count; };
     for (const auto record : mr::detail::records_of<T>(batch)) {
-      const u64 key = route_(record);
-      fillers[by_mask ? key & (fillers.size() - 1) : key % fillers.size()].put(pool_, ship, record);
+      const u64 key = Route{}(record);
+      const std::size_t to = by_mask ? key & (fillers.size() - 1) : key % fillers.size();
+      mr::detail::append<T>(fillers[to].template cursors<T>(),
+                            mr::detail::Partition::Renew{partition_, to}, record);
     }
   }
 
@@ -73,18 +75,19 @@ class Trial {
   }
 
  private:
+  void ship_full(std::size_t /*to*/, Sealed full) override { shipped_ += full.count; }
+
   void finish_run() {
     if (!sorter_.empty()) {
-      sorter_.finish(pool_, [this](Sealed full, std::span<const mr::detail::Portion>) {
-        shipped_ += full.count;
-      });
+      sorter_.finish(
+          [this](Sealed full, std::span<const mr::detail::Portion>) { shipped_ += full.count; });
     }
   }
 
   mr::Pool pool_;
-  mr::detail::Partition<T> partition_;
-  mr::detail::Sorter<T> sorter_;
-  Route route_;
+  mr::detail::FusedRoute<T, Route> route_{{}};
+  mr::detail::Partition partition_;
+  mr::detail::Sorter sorter_;
   u64 shipped_ = 0;
 };
 

@@ -30,7 +30,8 @@ int record_stream(const Arguments& arguments) {
     if (!file) {
       file.emplace(path, detail::CaptureHeader{.record = reader.schema()->text(),
                                                .time = detail::time_format<Epoch>().text,
-                                               .time_bytes = sizeof(Epoch)});
+                                               .time_bytes = sizeof(Epoch),
+                                               .names = reader.schema()->names()});
     }
     return *file;
   };

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <cstdio>
-#include <millrace/containers/untyped.hpp>
+#include <millrace/json/records.hpp>
 #include <millrace/shm/streams/inspect.hpp>
 #include <thread>
 
@@ -16,7 +16,10 @@ constexpr auto peek_interval = std::chrono::milliseconds(20);
 class RecordPrinter {
  public:
   explicit RecordPrinter(const Arguments& arguments)
-      : json_(arguments.has("--json")), times_(arguments.has("--times")) {}
+      : json_(arguments.has("--json")),
+        times_(arguments.has("--times")),
+        structs_(arguments.has("--names") ? detail::Structs::as_objects
+                                          : detail::Structs::as_arrays) {}
 
   void print(const detail::Schema& schema, Epoch time, const detail::RawBatch& batch,
              bool unterminated) {
@@ -33,7 +36,7 @@ class RecordPrinter {
       }
     } else {
       for (std::size_t index = 0; index < batch.count; ++index) {
-        detail::append_json(text_ += before, schema, batch, index);
+        detail::append_json(text_ += before, schema, batch, index, structs_);
         text_ += times_ ? "}\n" : "\n";
       }
     }
@@ -50,6 +53,7 @@ class RecordPrinter {
 
   bool json_;
   bool times_;
+  detail::Structs structs_;
   bool line_open_ = false;
   std::string text_;
 };
@@ -93,6 +97,7 @@ const Registration tail_command({
         {stream_name_option(),
          {"--peek", "", "print a sample, without subscribing and without slowing the stream"},
          {"--times", "", "print each record's time too"},
+         {"--names", "", "print structs as objects with their fields' names, not as arrays"},
          {"--json", "", "print strings as JSON too"}}),
     .run = tail_stream,
     .footer = "It exits with 1 if a publisher died, after printing all that was sent.",

@@ -1,4 +1,6 @@
 // `millrace explain`: why a running program's frontiers are where they are.
+#include <millrace/numa/topology.hpp>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -25,7 +27,7 @@ class FoldedLines {
   void print(std::string_view form) const {
     for (const auto& [text, workers] : findings_) {
       const std::string who =
-          (workers.size() == 1 ? "worker " : "workers ") + detail::ranges_text(workers);
+          (workers.size() == 1 ? "worker " : "workers ") + detail::format_index_list(workers);
       fmt::print("{}\n",
                  printable(workers.empty() ? text : fmt::format(fmt::runtime(form), text, who)));
     }

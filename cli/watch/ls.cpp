@@ -1,4 +1,6 @@
 // `millrace ls`: what is running.
+#include <millrace/numa/topology.hpp>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -27,7 +29,7 @@ std::string groups_table(const std::vector<detail::GroupInfo>& groups) {
     }
     table.add({group.name, state, std::to_string(group.pid), std::to_string(group.workers),
                std::to_string(group.processes),
-               group.cpus.empty() ? "-" : detail::ranges_text(group.cpus),
+               group.cpus.empty() ? "-" : detail::format_index_list(group.cpus),
                age_text(group.started_unix_s), group.command});
   }
   return table.text();

@@ -62,14 +62,15 @@ TextTable operators_table(std::vector<detail::OperatorSample> operators, bool bu
       return std::pair(own.time_share, own.backlog.queued);
     });
   }
-  TextTable table(
-      {"DATAFLOW", "OPERATOR", "AT", ">TIME", ">RECORDS/S", ">QUEUED", ">BLOCKED", "FRONTIER"});
+  TextTable table({"DATAFLOW", "OPERATOR", "AT", ">TIME", ">RECORDS/S", ">QUEUED", ">STATE",
+                   ">BLOCKED", "FRONTIER"});
   for (const detail::OperatorSample& own : operators) {
     std::vector cells{name_cell(own.dataflow), name_cell(own.name), place_text(own),
                       share_cell(own.time_share)};
     if (!own.frontier.empty()) {
       cells.insert(cells.end(), {rate_cell(own.records_per_s), bytes_cell(own.backlog.queued),
-                                 std::to_string(own.blocked_workers), own.frontier});
+                                 bytes_cell(own.state_bytes), std::to_string(own.blocked_workers),
+                                 own.frontier});
     }
     table.add(std::move(cells));
   }

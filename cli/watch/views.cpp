@@ -40,7 +40,9 @@ TextTable streams_table(const std::vector<detail::StreamInfo>& streams) {
                std::to_string(stream.records), counted(stream.lag_batches, "batch", "es"),
                size_text(stream.memory_bytes),
                stream.frontier ? fmt::format("[{}]", *stream.frontier) : "[]",
-               stream.problem.empty() ? stream.schema : stream.problem});
+               stream.problem.empty()
+                   ? stream.schema + (stream.fields.empty() ? "" : " " + stream.fields)
+                   : stream.problem});
   }
   return table;
 }

@@ -77,6 +77,8 @@ boost::json::object operator_sample_json(const detail::OperatorSample& sample) {
   own["records_per_s"] = sample.records_per_s;
   own["runs_per_s"] = sample.runs_per_s;
   add_backlog(own, sample.backlog);
+  own["state_entries"] = sample.state_entries;
+  own["state_bytes"] = sample.state_bytes;
   own["blocked_workers"] = sample.blocked_workers;
   own["frontier"] = nullptr;
   if (!sample.frontier.empty()) own["frontier"] = printable(sample.frontier);
@@ -90,6 +92,7 @@ boost::json::array streams_json(const std::vector<detail::StreamInfo>& streams) 
                                          {"state", detail::to_string(stream.state)},
                                          {"problem", printable(stream.problem)},
                                          {"schema", printable(stream.schema)},
+                                         {"fields", printable(stream.fields)},
                                          {"publishers", stream.publishers},
                                          {"subscribers", stream.subscribers},
                                          {"frontier", value_or_null(stream.frontier)},

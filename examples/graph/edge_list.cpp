@@ -52,7 +52,8 @@ void ListParser::read_matrix_banner(const millrace::Line& line, const Fields& wo
 void ListParser::read_comment(const millrace::Line& line) {
   const std::string_view text = line.text();
   const Fields words(text.substr(std::min(text.find_first_not_of("%# \t"), text.size())));
-  if (words.is(0, {"matrixmarket"}) && words.is(1, {"matrix", "vector"})) {
+  if (text.find("%%MatrixMarket") != std::string_view::npos ||
+      (words.is(0, {"matrixmarket"}) && words.is(1, {"matrix", "vector"}))) {
     read_matrix_banner(line, words);
   } else if (text.starts_with('%') && words.is(0, {"sym", "asym", "bip"}) && words.count <= 2) {
     if (words.is(0, {"bip"}) || words.is(1, {"dynamic"})) {

@@ -3,7 +3,7 @@
 
 #include "file_facts.hpp"
 
-#include <millrace/operators/text_files.hpp>
+#include <millrace/io/text_files.hpp>
 
 #include <array>
 #include <initializer_list>

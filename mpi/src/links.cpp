@@ -1,6 +1,6 @@
 #include "links.hpp"
 
-#include <millrace/containers/bytes.hpp>
+#include <millrace/simd/bytes.hpp>
 
 #include <algorithm>
 #include <climits>

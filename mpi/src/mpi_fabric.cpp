@@ -1,6 +1,6 @@
 #include "mpi_fabric.hpp"
 
-#include <millrace/containers/bytes.hpp>
+#include <millrace/simd/bytes.hpp>
 
 #include <fmt/core.h>
 #include <algorithm>

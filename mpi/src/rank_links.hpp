@@ -5,8 +5,8 @@
 // rank that takes none are added up, so they need no more memory than the counts do.
 #pragma once
 
-#include <millrace/containers/function_ref.hpp>
 #include <millrace/fabric/tally.hpp>
+#include <millrace/support/function_ref.hpp>
 
 #include "world.hpp"
 

@@ -1,7 +1,7 @@
 #include "world.hpp"
 
 #include <millrace/error.hpp>
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 #include <millrace/mpi.hpp>
 
 #include <fcntl.h>

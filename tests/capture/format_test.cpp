@@ -1,3 +1,5 @@
+#include <millrace/json/records.hpp>
+
 #include "samples.hpp"
 #include "support/groups.hpp"
 
@@ -18,13 +20,14 @@ std::vector<std::pair<EventTime, Event>> version_1_events() {
           {{2500ms, 1}, {"né", {""}, "", std::uint8_t{0}, {true, 0, 0.0, {'a', 'b', 'c', 'd'}}}}};
 }
 
-mr::Capture write_version_1() {
+mr::Capture write_sample(const std::string& names) {
   const auto events = version_1_events();
   mr::Capture capture;
   mr::Pool pool;
   mr::BatchBuilder<Event> builder(pool);
   const auto time = mr::detail::time_format<EventTime>();
-  mr::detail::CaptureWriter writer(capture, {mr::detail::schema_of<Event>().text(), time.text, 12});
+  mr::detail::CaptureWriter writer(
+      capture, {mr::detail::schema_of<Event>().text(), time.text, 12, 0, 1, names});
   const auto write_batch = [&](const EventTime& at) {
     const mr::Batch<Event> batch = *builder.finish();
     writer.write_batch(store_time(at), mr::detail::RawBatch::of(batch.buffer(), batch.size()));
@@ -82,7 +85,20 @@ TEST_CASE("a version 1 file is still replayed") {
 
 // If this fails, the format has changed: that needs a new version, not a new sample.
 TEST_CASE("the writer still writes the bytes of version 1") {
-  CHECK((write_version_1().bytes == read_file(kVersion1)));
+  CHECK((write_sample("").bytes == read_file(kVersion1)));
+}
+
+TEST_CASE("version 2 is version 1 with the fields' names") {
+  const std::string path = CAPTURE_DATA "/version-2.mrc";
+  CHECK((write_sample(mr::detail::schema_of<Event>().names()).bytes == read_file(path)));
+  CHECK(read_entries(read_file(path)) == std::pair(4, std::string()));
+  mr::Pool pool;
+  CaptureReader reader(path);
+  std::string json;
+  mr::detail::append_json(json, reader.schema(), reader.next(pool).batch.raw(), 0,
+                          mr::detail::Structs::as_objects);
+  CHECK(json == R"({"name":"first","tags":["a","bc"],"note":"note","code":{"0":7},)"
+                R"("reading":{"valid":true,"level":-5,"value":{"1":1.5},"unit":"km"}})");
 }
 
 TEST_CASE("a capture is printed without its types") {
@@ -129,7 +145,9 @@ TEST_CASE("entries that are lost or added or out of order are damage") {
 
   std::string newer = good;
   newer[8] = 2;
-  CHECK_THAT(read_entries(newer).second, says("version 2"));
+  CHECK_THAT(read_entries(newer).second, says("checksum"));
+  newer[8] = 3;
+  CHECK_THAT(read_entries(newer).second, says("version 3"));
   CHECK_THAT(read_entries("time,word\n1,flat\n").second, says("not a millrace capture"));
 }
 

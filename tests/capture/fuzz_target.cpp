@@ -1,4 +1,6 @@
 // `./dev fuzz` links this with libFuzzer. The tests run it on a fixed set of changes to one file.
+#include <millrace/json/records.hpp>
+
 #include "samples.hpp"
 
 namespace fuzz_target {

@@ -41,7 +41,7 @@ inline void write_file(const std::string& path, const std::string& bytes) {
 /// Corrects the checksums of changed bytes, so that the checks behind them are reached.
 inline void reseal(std::string& bytes) {
   using namespace millrace::detail;
-  std::uint64_t checksum = kCaptureVersion;
+  std::uint64_t checksum = bytes.size() < kPreambleBytes ? 0 : load<std::uint32_t>(&bytes[8]);
   for (std::size_t at = kPreambleBytes; at + sizeof(EntryHead) <= bytes.size();) {
     const auto head = load<EntryHead>(&bytes[at]);
     if (head.body_bytes > bytes.size() - at - sizeof(head)) {

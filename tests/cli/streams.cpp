@@ -1,3 +1,4 @@
+#include <millrace/shm/streams/reader.hpp>
 #include <millrace/shm/streams/writer.hpp>
 
 #include "support/catch.hpp"
@@ -80,6 +81,45 @@ TEST_CASE("tail prints other records as JSON from their schema") {
   CHECK(shell.run("millrace tail s --peek").out == "[\"a \\\"b\\\"\",[1,-2]]\n");
   CHECK(shell.run("millrace tail s --times").out ==
         "{\"time\":0,\"record\":[\"a \\\"b\\\"\",[1,-2]]}\n");
+}
+
+TEST_CASE("fields' names reach tail and ls and errors and pass through record and replay") {
+  struct Size {
+    std::int32_t wide, high;
+  };
+  struct Order {
+    std::string item;
+    std::pair<bool, Size> size;
+  };
+  struct Other {
+    std::string name;
+    std::pair<bool, Size> box;
+  };
+  const StreamShell shell;
+  std::optional<millrace::Reader<Other>> first(std::in_place, "s");
+  millrace::Writer<Order>("s", {.subscribers = 2}).send(Order{"a", {true, {1, 2}}});
+  CHECK(first->receive().size() == 1);
+  CHECK(!first->receive());
+  first.reset();
+  CHECK_THAT(shell.run("millrace ls --json").out, says(R"("fields":"{item,size{,{wide,high}}}")"));
+  CHECK_THAT(shell.run("echo x | millrace feed s").err, says("{item,size{,{wide,high}}}"));
+  CHECK(shell.run("millrace record s file && millrace replay file t && millrace tail t --names")
+            .out == R"({"item":"a","size":[true,{"wide":1,"high":2}]})"
+                    "\n");
+}
+
+TEST_CASE("the same fields in another order get a warning") {
+  struct Xy {
+    int x, y;
+  };
+  struct Yx {
+    int y, x;
+  };
+  const StreamShell shell;
+  millrace::Writer<Xy>("s").send(Xy{1, 2});
+  REQUIRE(shell.run("millrace record s file").status == 0);
+  const millrace::Reader<Yx> reader("t");
+  CHECK_THAT(shell.run("millrace replay file t").err, says("{y,x}, and this program {x,y}"));
 }
 
 TEST_CASE("tail prints what a killed publisher sent and then fails") {

@@ -7,8 +7,6 @@
 #include <numeric>
 #include <random>
 
-#include <numeric>
-
 namespace partition_test {
 namespace mr = millrace;
 using U64 = std::uint64_t;
@@ -39,26 +37,44 @@ TEST_CASE("remainders without a division are exact for every key") {
 
 const auto kByHash = [](const auto& record) { return mr::hash(record); };
 
-template <class T, class Key = decltype(kByHash)>
-void check_dealing(std::size_t destinations, const std::vector<T>& records, Key key = {}) {
-  mr::Pool pool;
-  mr::detail::Partition<T> partition(destinations);
-  std::vector<std::vector<T>> expected(destinations);
-  std::vector<std::vector<T>> got(destinations);
-  std::size_t calls = 0;
-  auto route = [&calls, key](const auto& record) {
-    ++calls;
-    return key(record);
-  };
-  const auto ship = [&](std::size_t to, mr::detail::Sealed full) {
+template <class T>
+struct Dealt final : mr::detail::Partition::Sink {
+  Dealt(std::size_t destinations, mr::Pool& pool)
+      : got(destinations), partition(mr::detail::kLayout<T>, destinations, pool, *this) {}
+
+  void ship_full(std::size_t to, mr::detail::Sealed full) override {
     const mr::Batch<T> batch(std::move(full.buffer), full.count);
     for (std::size_t i = 0; i < batch.size(); ++i) {
       got[to].push_back(batch.take(i));
     }
+  }
+  const std::vector<std::vector<T>>& finish() {
+    for (std::size_t to = 0; to < got.size(); ++to) {
+      ship_full(to, partition.fillers()[to].seal());
+    }
+    return got;
+  }
+
+  std::vector<std::vector<T>> got;
+  mr::detail::Partition partition;
+};
+
+template <class T, class Key = decltype(kByHash)>
+void check_dealing(std::size_t destinations, const std::vector<T>& records, Key key = {}) {
+  mr::Pool pool;
+  std::vector<std::vector<T>> expected(destinations);
+  std::size_t calls = 0;
+  const auto counted = [&calls, key](const auto& record) {
+    ++calls;
+    return key(record);
   };
+  mr::detail::FusedRoute<T, decltype(counted)> fused{decltype(counted)(counted)};
+  mr::detail::KeyRoute<T, decltype(counted)> plain{decltype(counted)(counted)};
+  Dealt<T> in_one_pass(destinations, pool);
+  Dealt<T> in_two(destinations, pool);
   std::vector<std::uint16_t> backwards(destinations);
   std::iota(backwards.rbegin(), backwards.rend(), 0);
-  mr::detail::Sorter<T> sorter(destinations, backwards);
+  mr::detail::Sorter sorter(fused, destinations, backwards, pool);
   std::vector<std::vector<T>> sorted(destinations);
   const auto ship_sorted = [&](mr::detail::Sealed full,
                                std::span<const mr::detail::Portion> portions) {
@@ -78,20 +94,19 @@ void check_dealing(std::size_t destinations, const std::vector<T>& records, Key 
     if (std::has_single_bit(i + 1) || i + 1 == records.size()) {
       while (const auto batch = builder.finish()) {
         const auto raw = mr::detail::RawBatch::of(batch->buffer(), batch->size());
-        partition.deal(raw, route, pool, ship);
-        sorter.add(raw, route, pool);
+        fused.deal(raw, in_one_pass.partition);
+        plain.deal(raw, in_two.partition);
+        sorter.add(raw);
         if (sorter.full() || i < 8 || i + 1 == records.size()) {
-          sorter.finish(pool, ship_sorted);
+          sorter.finish(ship_sorted);
         }
       }
     }
   }
-  for (std::size_t to = 0; to < destinations; ++to) {
-    ship(to, partition.fillers()[to].seal());
-  }
-  CHECK(got == expected);
+  CHECK(in_one_pass.finish() == expected);
+  CHECK(in_two.finish() == expected);
   CHECK(sorted == expected);
-  CHECK(calls == 2 * records.size());
+  CHECK(calls == 3 * records.size());
 }
 
 TEST_CASE("each record is dealt once and in order to the remainder of its key") {
@@ -110,6 +125,9 @@ TEST_CASE("each record is dealt once and in order to the remainder of its key") 
     wide.push_back({number, wide.size()});
   }
   check_dealing(destinations, wide, [](const auto& record) { return record[0]; });
+  std::vector<std::array<std::uint8_t, 7>> odd(9'000);
+  std::memcpy(odd.data(), numbers.data(), odd.size() * 7);
+  check_dealing(destinations, odd);
 
   std::vector<std::pair<std::string, U64>> texts;
   for (std::size_t i = 0; i < 8'000; ++i) {

@@ -1,4 +1,4 @@
-#include <millrace/containers/select.hpp>
+#include <millrace/simd/select.hpp>
 
 #include "support/catch.hpp"
 

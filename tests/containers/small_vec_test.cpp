@@ -1,4 +1,4 @@
-#include <millrace/containers/small_vec.hpp>
+#include <millrace/support/small_vec.hpp>
 
 #include "support/catch.hpp"
 

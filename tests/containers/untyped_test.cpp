@@ -2,7 +2,7 @@
 
 #include <millrace/containers/builder.hpp>
 #include <millrace/containers/pool.hpp>
-#include <millrace/containers/untyped.hpp>
+#include <millrace/json/records.hpp>
 
 #include <limits>
 

@@ -1,4 +1,5 @@
 // What keeps the cost of many open times low: each against the plain way, and then as counts.
+#include <millrace/dataflow/dataflow.hpp>
 #include <millrace/progress/withheld.hpp>
 #include <millrace/simulate.hpp>
 

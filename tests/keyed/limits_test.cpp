@@ -4,7 +4,7 @@
 namespace keyed::limits_test {
 
 TEST_CASE("a table agrees with a standard map while keys come and go") {
-  mr::detail::Table<std::string, U64, mr::detail::OwnedKeys<std::string>> table;
+  mr::kit::Table<std::string, U64, mr::kit::Erase::allowed> table;
   std::map<std::string, U64> model;
   std::mt19937_64 random(3);
   U64 disagreements = 0;
@@ -20,11 +20,12 @@ TEST_CASE("a table agrees with a standard map while keys come and go") {
     }
   }
   CHECK(disagreements == 0);
-  CHECK(table.size() <= 510);
+  CHECK(table.size() == model.size());
+  CHECK(table.bytes() < 64 << 10);
 }
 
 TEST_CASE("text keys that differ only in length or in zero bytes are different") {
-  mr::detail::Table<std::string, U64> table;
+  mr::kit::Table<std::string, U64> table;
   for (const bool fresh : {true, false}) {
     for (std::size_t size = 0; size < 40; ++size) {
       const std::string key(size, '\0');

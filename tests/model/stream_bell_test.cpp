@@ -19,7 +19,7 @@ std::array<std::uint32_t, 2> stores_landed;
 /// `Side` is the ringer's number.
 template <std::size_t Side = 0>
 struct Timed : model::Model {
-  static constexpr std::uint32_t kRingsUntilCalm = 1;
+  static constexpr std::uint32_t kFencedRings = 1;
 
   static void compiler_fence() { fetch_or(stores_landed[Side], 0, acq_rel); }
   static void wake_all(std::uint32_t& word, std::uint32_t /*bits*/) { wake(word); }
@@ -66,11 +66,11 @@ void await_news(std::size_t side, std::uint32_t count, Ringers ringers,
   }
 }
 
-TEST_CASE("a stream's reader is woken for every batch while its bell turns wary and calm") {
+TEST_CASE("a stream's reader is woken for every batch while its bell starts and stops fencing") {
   const model::Needs needs =
       model::needs_of({[] { ring_times<0>(3); }, [] { await_news(0, 3, Ringers::one); }});
   CHECK(needs.contains("fence in ask"));
-  CHECK(needs.contains("fence in ring_warily"));
+  CHECK(needs.contains("fence in ring_with_fence"));
 }
 
 TEST_CASE("a stream's reader must not trust a nap that was answered since") {
@@ -78,7 +78,7 @@ TEST_CASE("a stream's reader must not trust a nap that was answered since") {
             .fault == Fault::sleeps_for_ever);
 }
 
-TEST_CASE("a stream's writer is woken by each of two readers and must not trust a wary bell") {
+TEST_CASE("a stream's writer is woken by each of two readers and must not trust a fenced bell") {
   const auto fault_with = [](Ringers ringers) {
     return model::check({[] { ring_times<0>(1); }, [] { ring_times<1>(1); },
                          [=] { await_news(1, 1, ringers); }})

@@ -46,6 +46,30 @@ TEST_CASE("sleeping workers say who holds the frontier") {
   wait_until([&] { return !watch.sample({}, 1ms); });
 }
 
+TEST_CASE("an operator's named state is summed over its workers") {
+  const Place place;
+  const mr::Config config = each_group();
+  const Subject subject([&](Signals&) {
+    mr::execute(config, [](mr::Worker& worker) {
+      auto flow = worker.dataflow("state", [](mr::Scope<>& scope) {
+        mr::OperatorBuilder builder(scope, "Keeper");
+        builder.state<std::vector<std::int64_t>>("numbers", 1000);
+        builder.state<std::vector<char>>("letters", 10);
+        builder.build([own = builder.remote_activator()] { return true; });
+      });
+    });
+  });
+  wait_until([] {
+    return !mr::detail::list_groups().empty() && mr::detail::list_groups()[0].workers != 0;
+  });
+  GroupWatch watch("");
+  const GroupSample sample = sample_until(watch, kLongPatience, [&](const GroupSample& seen) {
+    return !seen.operators.empty() && seen.operators[0].state_entries >= 1010 * config.workers;
+  });
+  CHECK(named(sample, "Keeper").state_entries == 1010 * config.workers);
+  CHECK(named(sample, "Keeper").state_bytes == 8010 * config.workers);
+}
+
 TEST_CASE("a worker that is stuck in an operator is found there") {
   const Place place;
   const mr::Config config = GENERATE(group(1), group(2), group(2, 2));

@@ -217,6 +217,8 @@ TEST_CASE("graph refuses what it would misread and names the cause") {
   const support::Shell shell;
   const std::string matrix = "%%MatrixMarket matrix ";
   for (const auto& [text, cause] : std::map<std::string, std::string>{
+           {"%%MatrixMarket\xC2\xA0matrix coordinate real general\n2 2 1\n1 2 1\n",
+            "Matrix Market"},
            {"1,2,5\n2,3,\n", "edges:2: this weight is empty"},
            {"1\t2\t\n2\t3\t5\n", "edges:1: this weight is empty"},
            {"1,2,,7\n2,3,5,7\n", "edges:1: this weight is empty"},

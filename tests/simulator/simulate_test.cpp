@@ -72,7 +72,7 @@ TEST_CASE("a worker that throws stops the others and the error names it and the 
   try {
     mr::simulate({.seed = 42, .workers = 3}, [](mr::Worker& worker) {
       mr::Input<U64> input;
-      auto flow = worker.dataflow("doomed", [&](mr::Scope<>& scope) { scope.from(input); });
+      auto flow = worker.dataflow("failing", [&](mr::Scope<>& scope) { scope.from(input); });
       if (worker.index() == 2) {
         throw std::out_of_range("too far");
       }

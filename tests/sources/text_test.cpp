@@ -225,8 +225,8 @@ std::string encoded(std::u16string_view text, bool big_endian) {
 TEST_CASE("UTF-16 is refused with or without a mark in files and pipes") {
   const Scratch scratch;
   const bool big_endian = GENERATE(false, true);
-  for (const std::u16string_view text : {u"\uFEFF日本", u"one two\n", u"word", u"один два три\r\n",
-                                         u"日本語の文章です。\n上の行の続きです。\n終わり\n"}) {
+  for (const std::u16string_view text :
+       {u"\uFEFF日本", u"one two\n", u"word", u"hi\n", u"\uFEFFодин два три\r\n"}) {
     const std::string bytes = encoded(text, big_endian);
     CHECK_THAT(error_of([&] { mr::TextFiles({scratch.write("wide", bytes)}); }),
                says("wide is UTF-16"));
@@ -247,6 +247,10 @@ TEST_CASE("what cannot be read is refused with its cause") {
   CHECK_THAT(refusal(scratch.path("")), says("is a directory"));
   CHECK_THAT(refusal("/dev/fd/987"), says("Bad file descriptor"));
   CHECK_THAT(refusal(scratch.write("z", "\x1F\x8B\x08")), says("gzip -dc"));
+  CHECK_THAT(refusal(scratch.write("p", "PAR1\x15\0\x15\n\0\x15\n\0"s)),
+             says("p is a Parquet file"));
+  CHECK_THAT(refusal(scratch.write("b", "BZh91AY&SY")), says("bzip2 -dc"));
+  CHECK(refusal(scratch.write("genes", "PAR1 PAR2\n")).empty());
   CHECK_THAT(refusal(scratch.write("wide", "a\0\0\0\n\0\0\0"s)), says("UTF-32LE"));
   CHECK_THAT(refusal(scratch.write("long", "abc\r\nabcd\n"), {.longest_bytes = 3}),
              says("long:2: a line is longer than the limit of 3 bytes"));

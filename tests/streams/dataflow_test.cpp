@@ -273,6 +273,7 @@ TEST_CASE("frontiers alone end a subscriber's drain past a watermark and times t
                                      [kept = mr::Capability<>()](auto& in, auto& out) mutable {
                                        for (auto& batch : in) {
                                          kept = kept ? kept : out.retain(batch);
+                                         out.activator().activate_after(30ms);
                                        }
                                      });
                    events.broadcast()

@@ -119,7 +119,7 @@ TEST_CASE("a writer that waits on a full queue learns that its reader has left o
 
 TEST_CASE("the buffers of a dead subscriber come back and the others go on") {
   const Sandbox sandbox;
-  Program doomed([] {
+  Program failing([] {
     mr::Reader<U64> reader("s");
     const auto held = reader.receive();
     die();
@@ -137,7 +137,7 @@ TEST_CASE("the buffers of a dead subscriber come back and the others go on") {
     writer.send(i);
   }
   writer.close();
-  CHECK(doomed.join());
+  CHECK(failing.join());
   CHECK(survivor.join());
 }
 
@@ -325,14 +325,14 @@ TEST_CASE("a stream that was read to its end is removed although another reader 
     expect(drain(reader, records).empty() && records.size() == 1);
   });
   attached.await(1);
-  Program doomed([&] {
+  Program failing([&] {
     const mr::Reader<U64> reader("s");
     *attached = 2;
     ::pause();
   });
   attached.await(2);
   REQUIRE(Program([] { mr::Writer<U64>("s").send(1); }).join());
-  doomed.kill();
+  failing.kill();
   *attached = 3;
   CHECK(steady.join());
   CHECK(sandbox.empty());

@@ -1,15 +1,4 @@
-// Users' names go to terminals, traces and drawings, where they must stay text.
+// Moved. This path stays for programs that include it.
 #pragma once
 
-#include <string>
-#include <string_view>
-
-namespace millrace::detail {
-
-/// The length of the character that starts `text`; 0 if it is malformed or a control character.
-std::size_t printable_length(std::string_view text);
-
-/// `text` with control characters and broken UTF-8 replaced by '?'.
-std::string printable(std::string_view text);
-
-}  // namespace millrace::detail
+#include <millrace/support/printable.hpp>

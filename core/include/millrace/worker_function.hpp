@@ -1,7 +1,7 @@
 // The function that `execute` and `simulate` run on each worker.
 #pragma once
 
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/operators/worker.hpp>
 
 namespace millrace {
 

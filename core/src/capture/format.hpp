@@ -1,4 +1,4 @@
-// The bytes of a capture file, version 1. None of this may change: see docs/capture.md.
+// The bytes of a capture file, versions 1 and 2. None of this may change: see docs/capture.md.
 #pragma once
 
 #include <millrace/capture/file.hpp>
@@ -12,7 +12,9 @@ static_assert(std::endian::native == std::endian::little, "capture files are lit
 
 // As in PNG, the first byte and the line ends show a transfer that took the file for text.
 inline constexpr std::string_view kCaptureMagic = "\x89MRC\r\n\x1a\n";
+/// The second only adds the names of fields to the header. A part without any has the first.
 inline constexpr std::uint32_t kCaptureVersion = 1;
+inline constexpr std::uint32_t kNamedCaptureVersion = 2;
 inline constexpr std::size_t kPreambleBytes = kCaptureMagic.size() + sizeof(kCaptureVersion);
 
 inline constexpr std::size_t kMaxCaptureParts = std::size_t{1} << 20;

@@ -1,6 +1,6 @@
 // A capture as a whole: one part for each worker that wrote it.
 #include <millrace/capture/file.hpp>
-#include <millrace/containers/function_ref.hpp>
+#include <millrace/support/function_ref.hpp>
 
 #include <fmt/core.h>
 #include <sys/stat.h>

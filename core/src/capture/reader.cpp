@@ -1,7 +1,7 @@
 #include "capture/format.hpp"
 #include "containers/column_table.hpp"
 
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -82,22 +82,29 @@ struct CaptureReader::State {
     if (preamble.size() < kPreambleBytes) {
       fail_here(fmt::format("it ends after {} bytes, before its header does", size));
     }
-    if (const auto version = load<std::uint32_t>(&preamble[kCaptureMagic.size()]);
-        version != kCaptureVersion) {
+    const auto version = load<std::uint32_t>(&preamble[kCaptureMagic.size()]);
+    if (version != kCaptureVersion && version != kNamedCaptureVersion) {
       fail(fmt::format(
-          "the capture {} gives version {} at offset {}; this millrace reads only version {}", name,
-          version, kCaptureMagic.size(), kCaptureVersion));
+          "the capture {} gives version {} at offset {}; this millrace reads only versions 1 and 2",
+          name, version, kCaptureMagic.size()));
     }
     offset = kPreambleBytes;
-    read_entry([this](const EntryHead& head, auto body) { take_header(head, body); });
+    checksum = version;
+    read_entry([&](const EntryHead& head, auto body) { take_header(head, body, version); });
   }
 
-  void take_header(const EntryHead& head, std::span<const std::byte> body) {
+  void take_header(const EntryHead& head, std::span<const std::byte> body, std::uint32_t version) {
     if (head.kind != EntryKind::header || head.count != 0 || body.size() < sizeof(HeaderFields)) {
       fail("its first entry is not a header");
     }
     const auto fields = load<HeaderFields>(body.data());
-    const std::string_view texts = as_text(body.subspan(sizeof(fields)));
+    std::string_view texts = as_text(body.subspan(sizeof(fields)));
+    std::string_view names;
+    if (const std::size_t space = texts.find(' ');
+        version == kNamedCaptureVersion && space != std::string_view::npos) {
+      names = texts.substr(space + 1);
+      texts = texts.substr(0, space);
+    }
     // The texts appear in messages, so they must be safe to print.
     if (fields.part >= fields.parts || fields.parts > kMaxCaptureParts || fields.time_bytes == 0 ||
         fields.time_bytes > kMaxStoredTimeBytes ||
@@ -106,8 +113,10 @@ struct CaptureReader::State {
       fail("its header has a field that is out of range");
     }
     schema = Schema::parse(texts.substr(fields.time_text_bytes));
-    header = {schema.text(), std::string(texts.substr(0, fields.time_text_bytes)),
-              fields.time_bytes, fields.part, fields.parts};
+    schema.read_names(names);
+    header = {schema.text(),     std::string(texts.substr(0, fields.time_text_bytes)),
+              fields.time_bytes, fields.part,
+              fields.parts,      schema.names()};
   }
 
   void check_open(const std::byte* time) const {
@@ -166,7 +175,7 @@ struct CaptureReader::State {
   CaptureFile file;
   std::size_t size = 0;
   std::size_t offset = 0;  // Of the next entry.
-  std::uint64_t checksum = kCaptureVersion;
+  std::uint64_t checksum = 0;
   std::span<const std::byte> window;  // All of a part in memory, or the filled part of `storage`.
   std::size_t window_offset = 0;
   std::vector<std::byte> storage;
@@ -177,7 +186,7 @@ struct CaptureReader::State {
   decltype(TimeFormat::less_equal) less_equal = nullptr;
 };
 
-CaptureReader::CaptureReader(const std::string& path) : state_(std::make_unique<State>()) {
+CaptureReader::CaptureReader(const std::string& path) : state_(new State()) {
   state_->name = path;
   // Opening a pipe would otherwise wait for its writer.
   state_->file.descriptor = open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
@@ -192,8 +201,7 @@ CaptureReader::CaptureReader(const std::string& path) : state_(std::make_unique<
   state_->start();
 }
 
-CaptureReader::CaptureReader(const Capture& memory, std::string name)
-    : state_(std::make_unique<State>()) {
+CaptureReader::CaptureReader(const Capture& memory, std::string name) : state_(new State()) {
   state_->name = std::move(name);
   state_->window = std::as_bytes(std::span(memory.bytes));
   state_->size = memory.bytes.size();
@@ -209,8 +217,11 @@ const Schema& CaptureReader::schema() const { return state_->schema; }
 
 void CaptureReader::expect_records(const Schema& records) {
   if (const std::string text = records.text(); text != header().record) {
-    fail(fmt::format("the capture {} holds records of {}, not {}; replay it with their type",
-                     name(), header().record, text));
+    fail(fmt::format("the capture {} holds records of {}, not {}; replay it with their type{}",
+                     name(), header().record, text, names_of_both(schema(), records)));
+  }
+  if (header().part == 0) {
+    warn_of_swapped_fields("the capture " + name(), schema(), records);
   }
   state_->schema = records;
 }

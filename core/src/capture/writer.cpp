@@ -1,6 +1,6 @@
 #include "capture/format.hpp"
 
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -32,10 +32,13 @@ struct CaptureWriter::State {
 
   void start(const CaptureHeader& header) {
     *out = kCaptureMagic;
-    out->append(reinterpret_cast<const char*>(&kCaptureVersion), sizeof(kCaptureVersion));
+    const bool named = !header.names.empty() && header.names.size() <= Schema::kMaxTextBytes;
+    const std::uint32_t version = named ? kNamedCaptureVersion : kCaptureVersion;
+    out->append(reinterpret_cast<const char*>(&version), sizeof(version));
+    checksum = version;
     const HeaderFields fields{header.part, header.parts, header.time_bytes,
                               static_cast<std::uint32_t>(header.time.size())};
-    const std::string texts = header.time + header.record;
+    const std::string texts = header.time + header.record + (named ? " " + header.names : "");
     append(EntryKind::header, 0, std::as_bytes(std::span(&fields, 1)), texts.size(),
            [&](std::byte* to) { std::memcpy(to, texts.data(), texts.size()); });
     flush();
@@ -83,12 +86,12 @@ struct CaptureWriter::State {
   CaptureFile file;
   std::string pending;  // Not yet in the file.
   std::string* out = &pending;
-  std::uint64_t checksum = kCaptureVersion;
+  std::uint64_t checksum = 0;
   bool closed = false;
 };
 
 CaptureWriter::CaptureWriter(const std::string& path, const CaptureHeader& header)
-    : state_(std::make_unique<State>(header)) {
+    : state_(new State(header)) {
   state_->path = path;
   state_->pending.reserve(kWriteBytes + 2 * kBufferBytes);
   // Overwriting could leave parts of two runs side by side, which would read as one capture.
@@ -103,7 +106,7 @@ CaptureWriter::CaptureWriter(const std::string& path, const CaptureHeader& heade
 }
 
 CaptureWriter::CaptureWriter(Capture& memory, const CaptureHeader& header)
-    : state_(std::make_unique<State>(header)) {
+    : state_(new State(header)) {
   state_->out = &memory.bytes;
   state_->start(header);
 }

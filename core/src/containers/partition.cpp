@@ -1,11 +1,6 @@
 #include <millrace/containers/partition.hpp>
 
-#include <bit>
 #include <numeric>
-
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
 
 namespace millrace::detail {
 
@@ -15,87 +10,77 @@ constinit const std::array<std::uint32_t, kTagRun> kRunPositions = [] {
   return positions;
 }();
 
-#if defined(__x86_64__)
-namespace {
+Route::~Route() = default;
 
-[[gnu::target("avx2")]] inline __m256i times(__m256i values, std::uint32_t factor) {
-  return _mm256_mul_epu32(values, _mm256_set1_epi64x(factor));
+void Route::copy(const Picked& picked, const std::uint16_t* to, Partition& into) const {
+  FillerCore* const fillers = into.fillers().data();
+  with_record_bytes(layout.stride, [&](auto bytes) {
+    const std::byte* const from = picked.batch.data + picked.first * bytes;
+    const std::uint16_t* next = to;
+    for (const std::size_t index : picked.records) {
+      const std::size_t own = next != nullptr ? *next++ : 0;
+      Cursor& cursor = fillers[own].array;
+      if (cursor.at == cursor.end) [[unlikely]] {
+        into.renew(own, nullptr);
+      }
+      std::byte* const at = std::exchange(cursor.at, cursor.at + bytes);
+      std::memcpy(at, from + index * bytes, bytes);
+      prefetch_ahead(at);
+    }
+  });
 }
 
-// Vectors multiply only 32 bits by 32. So a key's upper part is twice replaced by its weight modulo
-// the divisor, which leaves under 2^29, and for that a multiplication divides exactly.
-[[gnu::target("avx2")]] inline __m256i reduce_four(const std::uint64_t* keys,
-                                                   const Modulus::Folds& by) {
-  __m256i x = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(keys));
-  x = _mm256_add_epi64(times(_mm256_srli_epi64(x, 32), by.weight_32),
-                       _mm256_and_si256(x, _mm256_set1_epi64x(0xFFFF'FFFF)));
-  x = _mm256_add_epi64(times(_mm256_srli_epi64(x, 24), by.weight_24),
-                       _mm256_and_si256(x, _mm256_set1_epi64x(0xFF'FFFF)));
-  const __m256i quotient = _mm256_srlv_epi64(times(x, by.inverse), _mm256_set1_epi64x(by.shift));
-  return _mm256_sub_epi64(x, times(quotient, by.divisor));
+void Route::deal(const RawBatch& batch, Partition& into) { into.deal(batch, *this); }
+
+Partition::Partition(const RecordLayout& layout, std::size_t destinations, Pool& pool, Sink& sink)
+    : columns_(destinations * layout.columns),
+      used_(columns_.size()),
+      modulus_(destinations),
+      stride_(layout.stride),
+      pool_(pool),
+      sink_(sink),
+      select_(select_kernel(layout.flat() && layout.stride == 8 ? 8 : 4)) {
+  fillers_.reserve(destinations);
+  for (std::size_t first = 0; fillers_.size() < destinations; first += layout.columns) {
+    fillers_.emplace_back(layout, layout.columns != 0 ? &columns_[first] : nullptr,
+                          used_.data() + first);
+  }
 }
 
-template <class Rest>
-[[gnu::target("avx2")]] std::size_t reduce_avx2(std::span<const std::uint64_t> keys,
-                                                const Modulus::Folds by, Rest* rests) {
-  std::size_t done = 0;
-  for (; done + 16 <= keys.size(); done += 16) {
-    const std::uint64_t* from = &keys[done];
-    // Packing works within halves of a vector, and leaves pairs of rests to be put in order.
-    const __m256i pairs = _mm256_packus_epi32(
-        _mm256_packus_epi32(reduce_four(from, by), reduce_four(from + 4, by)),
-        _mm256_packus_epi32(reduce_four(from + 8, by), reduce_four(from + 12, by)));
-    const __m256i all =
-        _mm256_permutevar8x32_epi32(pairs, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    if constexpr (sizeof(Rest) == 2) {
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(rests + done), all);
+Partition::~Partition() = default;
+
+void Partition::renew(std::size_t to, const std::size_t* need) {
+  fillers_[to].renew(pool_, [&](Sealed full) { sink_.ship_full(to, std::move(full)); }, need);
+}
+
+void Partition::deal(const RawBatch& batch, Route& route) {
+  const bool selects = route.layout.flat() && (stride_ == 4 || stride_ == 8) &&
+                       fillers_.size() <= kFewDestinations && batch.count >= kFewRecords;
+  alignas(64) std::array<std::uint64_t, kTagRun> keys;
+  alignas(64) std::array<std::uint16_t, kTagRun> to;
+  alignas(64) std::array<std::uint8_t, kTagRun> tags;
+  for (std::size_t first = 0; first < batch.count; first += kTagRun) {
+    const std::size_t count = std::min(batch.count - first, kTagRun);
+    route.find_keys(batch, first, count, keys.data());
+    if (selects) {
+      modulus_.reduce({keys.data(), count}, tags.data());
+      deal_tagged(batch.data + first * stride_, tags.data(), count);
     } else {
-      _mm_storeu_si128(
-          reinterpret_cast<__m128i*>(rests + done),
-          _mm_packus_epi16(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1)));
+      modulus_.reduce({keys.data(), count}, to.data());
+      route.copy({batch, batch.exclusive(), first, {kRunPositions.data(), count}}, to.data(),
+                 *this);
     }
   }
-  return done;
 }
 
-}  // namespace
-#endif
-
-Modulus::Modulus(std::uint64_t divisor) : divisor_(divisor), inverse_(UINT64_MAX / divisor) {
-  if (divisor > 65536) {
-    fail("an exchange has at most 65,536 destinations");
+void Partition::deal_tagged(const void* records, const std::uint8_t* tags, std::size_t count) {
+  for (std::size_t to = 0; to < fillers_.size(); ++to) {
+    Cursor& cursor = fillers_[to].array;
+    if (static_cast<std::size_t>(cursor.end - cursor.at) < count * stride_) {
+      renew(to, nullptr);
+    }
+    cursor.at += stride_ * select_(records, tags, count, static_cast<std::uint8_t>(to), cursor.at);
   }
-  const auto shift = static_cast<std::uint32_t>(29 + std::bit_width(divisor));
-  const auto narrow = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
-  folds_ = {narrow(divisor), narrow((std::uint64_t{1} << 32) % divisor),
-            narrow((1U << 24) % divisor), narrow((std::uint64_t{1} << shift) / divisor + 1), shift};
-}
-
-template <class Rest>
-void Modulus::reduce_to(std::span<const std::uint64_t> keys, Rest* rests) const {
-  if (std::has_single_bit(divisor_)) {
-    auto masked = [mask = divisor_ - 1](std::uint64_t key) {
-      return static_cast<Rest>(key & mask);
-    };
-    return transform(simd_level(), keys.data(), keys.size(), rests, masked);
-  }
-  std::size_t done = 0;
-#if defined(__x86_64__)
-  if (keys.size() >= 16 && divisor_ <= 1024 && simd_level() >= Simd::avx2) {
-    done = reduce_avx2(keys, folds_, rests);
-  }
-#endif
-  for (const Modulus own = *this; done < keys.size(); ++done) {  // The rests cannot alias a copy.
-    rests[done] = static_cast<Rest>(own.remainder(keys[done]));
-  }
-}
-
-void Modulus::reduce(std::span<const std::uint64_t> keys, std::uint16_t* rests) const {
-  reduce_to(keys, rests);
-}
-
-void Modulus::reduce(std::span<const std::uint64_t> keys, std::uint8_t* tags) const {
-  reduce_to(keys, tags);
 }
 
 }  // namespace millrace::detail

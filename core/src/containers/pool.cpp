@@ -1,6 +1,6 @@
 #include <millrace/containers/pool.hpp>
 
-#include "containers/pages.hpp"
+#include "support/pages.hpp"
 
 #include <fmt/core.h>
 #include <algorithm>

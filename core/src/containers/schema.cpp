@@ -1,6 +1,7 @@
 #include <millrace/containers/buffer.hpp>
 #include <millrace/containers/schema.hpp>
 #include <millrace/error.hpp>
+#include <millrace/support/printable.hpp>
 
 #include <fmt/core.h>
 #include <charconv>
@@ -139,7 +140,75 @@ class SchemaParser {
   std::size_t at_ = 0;
 };
 
+/// Reads the braces for `schema`, if `rest` starts with any.
+void take_names(Schema& schema, std::string_view& rest, std::size_t all) {
+  if (!rest.starts_with('{')) {
+    return;
+  }
+  const auto eat = [&](char wanted) {
+    if (!rest.starts_with(wanted) || schema.parts.empty()) {
+      fail(fmt::format("bad field names at character {}: they do not fit the schema",
+                       all - rest.size()));
+    }
+    rest.remove_prefix(1);
+  };
+  for (Schema& part : schema.parts) {
+    eat(&part == schema.parts.data() ? '{' : ',');
+    part.name = rest.substr(0, rest.find_first_of("{,}"));
+    rest.remove_prefix(part.name.size());
+    take_names(part, rest, all);
+  }
+  eat('}');
+}
+
 }  // namespace
+
+std::string Schema::names() const {
+  std::string text;
+  bool any = false;
+  for (const Schema& part : parts) {
+    const std::string own = part.name + part.names();
+    any |= !own.empty();
+    text += (text.empty() ? '{' : ',') + own;
+  }
+  return any ? text + '}' : "";
+}
+
+void Schema::read_names(std::string_view text) {
+  if (text.size() > kMaxTextBytes || printable(text) != text) {
+    fail("bad field names: they are longer than 64 KiB, or not text");
+  }
+  std::string_view rest = text;
+  take_names(*this, rest, text.size());
+  if (!rest.empty()) {
+    fail(fmt::format("bad field names at character {}: expected their end",
+                     text.size() - rest.size()));
+  }
+}
+
+void warn_of_swapped_fields(const std::string& holder, const Schema& first, const Schema& second) {
+  for (std::size_t i = 0; i < first.parts.size(); ++i) {
+    const std::string& name = first.parts[i].name;
+    if (!name.empty() && name != second.parts[i].name &&
+        std::ranges::count(second.parts, name, &Schema::name) != 0) {
+      return warn(fmt::format(
+          "{} has the fields {}, and this program {}; they are matched by position, not by name",
+          holder, first.names(), second.names()));
+    }
+    warn_of_swapped_fields(holder, first.parts[i], second.parts[i]);
+  }
+}
+
+std::string names_of_both(const Schema& first, const Schema& second) {
+  const auto shown = [](const Schema& schema) {
+    return schema.names().empty() ? "not named" : schema.names();
+  };
+  if (first.names().empty() && second.names().empty()) {
+    return {};
+  }
+  return fmt::format(". The first's fields are {}, and the second's are {}", shown(first),
+                     shown(second));
+}
 
 Schema Schema::parse(std::string_view text) { return SchemaParser(text).whole(); }
 

@@ -2,17 +2,24 @@
 
 namespace millrace::detail {
 
-SorterCore::SorterCore(std::size_t destinations, std::span<const std::uint16_t> order)
-    : modulus_(destinations), places_(destinations), order_(order), rank_(order.size()) {
+Sorter::Sorter(Route& route, std::size_t destinations, std::span<const std::uint16_t> order,
+               Pool& pool)
+    : route_(route),
+      pool_(pool),
+      modulus_(destinations),
+      gathered_(route.layout, 1, pool, *this),
+      places_(destinations),
+      order_(order),
+      rank_(order.size()) {
   for (std::size_t rank = 0; rank < order.size(); ++rank) {
     rank_[order[rank]] = static_cast<std::uint16_t>(rank);
   }
 }
 
-std::uint16_t* SorterCore::stage(const RawBatch& batch, Pool& pool) {
+std::uint16_t* Sorter::stage(const RawBatch& batch) {
   const bool exclusive = batch.exclusive();
-  Sealed& kept = staged_.emplace_back(Staged{keep(batch, pool), exclusive}).batch;
-  shrink(kept, pool);
+  Sealed& kept = staged_.emplace_back(Staged{keep(batch, pool_), exclusive}).batch;
+  shrink(kept, pool_);
   bytes_ += std::max(fitting_bytes(kept.buffer), kCacheLineBytes);
   records_ += batch.count;
   if (destinations_.size() < records_) {
@@ -22,7 +29,21 @@ std::uint16_t* SorterCore::stage(const RawBatch& batch, Pool& pool) {
   return &destinations_[records_ - batch.count];
 }
 
-void SorterCore::lay_out() {
+void Sorter::add(const RawBatch& batch) {
+  std::uint16_t* const to = stage(batch);
+  std::uint32_t* const counts = places_.data();
+  alignas(64) std::array<std::uint64_t, kTagRun> keys;
+  for (std::size_t first = 0; first < batch.count; first += kTagRun) {
+    const std::size_t count = std::min(batch.count - first, kTagRun);
+    route_.find_keys(batch, first, count, keys.data());
+    modulus_.reduce({keys.data(), count}, to + first);
+    for (const std::uint16_t worker : std::span(to + first, count)) {
+      ++counts[worker];
+    }
+  }
+}
+
+void Sorter::lay_out() {
   const auto destinations = std::span(destinations_).first(records_);
   std::uint32_t* const places = places_.data();
   extents_.clear();
@@ -50,7 +71,63 @@ void SorterCore::lay_out() {
   }
 }
 
-void SorterCore::ship_next(Sealed batch, ShipSorted ship) {
+void Sorter::scatter() {
+  const std::size_t stride = route_.layout.stride;
+  Vec<Sealed> sorted;
+  SmallVec<std::byte*, 16> starts;
+  for (std::size_t first = 0; first < records_; first += kBufferBytes / stride) {
+    const std::size_t count = std::min(kBufferBytes / stride, records_ - first);
+    Buffer& buffer =
+        sorted.emplace_back(Sealed{pool_.acquire_fitting(count * stride), count}).buffer;
+    buffer.resize(count * stride);
+    // Its last readers were other cores. This claims its lines in order, without fetching them.
+    std::memset(buffer.data(), 0, buffer.size());
+    starts.push_back(buffer.data());
+  }
+  with_record_bytes(stride, [this, to = starts.data()](auto bytes) {
+    const auto each = static_cast<std::uint32_t>(kBufferBytes / bytes);
+    std::byte* const* const first = to;
+    std::uint32_t* const places = places_.data();
+    const std::uint16_t* destination = destinations_.data();
+    for (Staged& staged : staged_) {
+      const std::byte* from = staged.batch.buffer.data();
+      for (const std::byte* const end = from + staged.batch.count * bytes; from != end;
+           from += bytes) {
+        const std::uint32_t place = places[*destination++]++;
+        std::memcpy(first[place / each] + place % each * bytes, from, bytes);
+      }
+      staged.batch = {};
+    }
+  });
+  for (Sealed& batch : sorted) {
+    ship_full(0, std::move(batch));
+  }
+}
+
+// Records of any size cannot be put in their places at once, so their numbers are.
+void Sorter::gather() {
+  Vec<std::uint32_t> batches(records_);
+  Vec<std::uint32_t> records(records_);
+  const std::uint16_t* destination = destinations_.data();
+  for (std::uint32_t batch = 0; batch < staged_.size(); ++batch) {
+    for (std::uint32_t record = 0; record < staged_[batch].batch.count; ++record) {
+      const std::uint32_t place = places_[*destination++]++;
+      batches[place] = batch;
+      records[place] = record;
+    }
+  }
+  for (std::size_t first = 0, end = 0; first < records_; first = end) {
+    while (end < records_ && batches[end] == batches[first]) {
+      ++end;
+    }
+    const Staged& from = staged_[batches[first]];
+    route_.copy({from.batch.raw(), from.exclusive, 0, {&records[first], end - first}}, nullptr,
+                gathered_);
+  }
+  ship_full(0, gathered_.fillers()[0].seal());
+}
+
+void Sorter::ship_full(std::size_t /*to*/, Sealed batch) {
   portions_.clear();
   for (std::size_t first = 0; first != batch.count;) {
     Extent& extent = extents_[shipped_extents_];
@@ -61,10 +138,14 @@ void SorterCore::ship_next(Sealed batch, ShipSorted ship) {
     extent.count -= count;
     shipped_extents_ += extent.count == 0 ? 1 : 0;
   }
-  ship(std::move(batch), portions_);
+  (*ship_)(std::move(batch), portions_);
 }
 
-void SorterCore::clear() {
+void Sorter::finish(ShipSorted ship) {
+  ship_ = &ship;
+  lay_out();
+  route_.layout.flat() && route_.layout.stride <= kBufferBytes ? scatter() : gather();
+  ship_ = nullptr;
   for (const Extent& extent : extents_) {
     places_[extent.worker] = 0;
   }

@@ -1,57 +1,78 @@
-// A dataflow at run time: its activations and its messages.
-#include <millrace/dataflow/worker.hpp>
-
-#include <fmt/core.h>
-#include <algorithm>
+#include <millrace/dataflow/worker_core.hpp>
 
 namespace millrace::detail {
-namespace {
 
-Signal signal_of(const Header& header) {
-  return static_cast<Signal>(header.tag & ((1U << kSignalBits) - 1));
+class Dataflow::Runner final : public Tasklet {
+ public:
+  explicit Runner(std::shared_ptr<Dataflow> dataflow) : dataflow_(std::move(dataflow)) {}
+  ~Runner() override { dataflow_->tear_down(); }
+  bool schedule(Activations& activations) override { return dataflow_->schedule(activations); }
+
+ private:
+  std::shared_ptr<Dataflow> dataflow_;
+};
+
+Dataflow::Dataflow(WorkerCore& worker, const Name& name, const TimeDomain& domain)
+    : wire(*this, worker.scheduler.fabric()),
+      progress(*this, tracker_, worker.scheduler.fabric()),
+      worker_(&worker),
+      fabric_(&worker.scheduler.fabric()),
+      vitals_(&worker.control.vitals()) {
+  graph.scopes.push_back({name.text, 0, domain.name});
 }
 
-std::span<const Word> words_of(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const Word*>(bytes.data()), bytes.size() / sizeof(Word)};
+void Dataflow::start() {
+  tasklet_ = worker_->scheduler.spawn(std::make_unique<Runner>(shared_from_this()));
+  activator_ = worker_->scheduler.activator({tasklet_});
+  worker_->dataflows.push_back(this);
 }
 
-std::string_view text_of(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+Location Dataflow::add_location(const TimeDomain& domain, std::uint32_t depth, NodeId node) {
+  const Location location = tracker_.add_location(domain, depth);
+  progress.add_location(location, domain);
+  node_of_.push_back(node);
+  return location;
 }
 
-// Takes the next line off a graph's description.
-std::string_view next_operator(std::string_view& description) {
-  if (description.empty()) {
-    return "missing";
+Operator& Dataflow::add_operator(NodeId node) {
+  const auto index = static_cast<std::uint32_t>(operators_.size());
+  return *operators_.emplace_back(
+      std::make_unique<Operator>(*this, node, worker_->scheduler.activator({tasklet_, index}),
+                                 *vitals_, worker_->operators_built++));
+}
+
+Edge& Dataflow::add_edge(Operator& consumer, Location location) {
+  if (edges_.size() >> (32 - kSignalBits) != 0) {
+    fail("a dataflow can have at most 2^29 queues");
   }
-  const std::size_t end = description.find('\0');
-  return std::exchange(description, description.substr(end + 1)).substr(0, end);
+  const auto id = static_cast<std::uint32_t>(edges_.size());
+  Edge& edge = *edges_.emplace_back(std::make_unique<Edge>(*this, consumer, id, location));
+  consumer.inputs.push_back(&edge);
+  tracker_.watch(location, id);
+  worker_->count_edges(1);
+  return edge;
 }
 
-// Workers may build the same operator from different lines, so the place is no difference.
-bool same_operator(std::string_view a, std::string_view b) {
-  const auto without_place = [](std::string_view line) {
-    const std::size_t rest = std::min(line.rfind(") reading ["), line.size());
-    return std::pair(line.substr(0, line.rfind(" (", rest)), line.substr(rest));
-  };
-  return without_place(a) == without_place(b);
-}
-
-}  // namespace
-
-void Dataflow::fail_with_current_exception() {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    cancel(fmt::format("on worker {}: {}", fabric_->index(), error.what()));
-  } catch (...) {
-    cancel(fmt::format("an operator threw on worker {}", fabric_->index()));
+void Dataflow::seal() {
+  seal_structure();
+  for (const auto& built : operators_) {
+    built->logic->start();
   }
+  unfinished_operators_ = operators_.size();
+  lifetime.state = FlowState::running;
+  handshake.start();
+  progress.join_peers();
+  announce_start();
+  propagate();
+  watchers.start();
+  run_assured_ = true;
+  activator_.activate();
+  wire.listen();
 }
 
 bool Dataflow::schedule(Activations& activations) {
   if (!running()) {
-    return state_ == State::building;
+    return state() == FlowState::building;
   }
   if (entered_) {
     fail("a worker cannot step or wait inside an operator: return, and ask for another activation");
@@ -63,7 +84,7 @@ bool Dataflow::schedule(Activations& activations) {
       // Peers may be waiting for this worker's news, so that goes first unless an operator runs.
       if (!deferred_.empty()) [[unlikely]] {
         resume_deferred();
-      } else if (!activations.empty() || (changes_.untouched() && first_unflushed_ == nullptr)) {
+      } else if (!activations.empty() || (progress.untouched() && first_unflushed_ == nullptr)) {
         propagate();
       }
       flush_outputs();
@@ -77,30 +98,26 @@ bool Dataflow::schedule(Activations& activations) {
             --unfinished_operators_;
           }
         });
+        watchers.note_run(next);
       }
     });
   });
   if (!running()) {
     return false;
   }
-  if (!changes_.untouched() || !uncounted_.empty() || owes_changes_) {
-    publish();
-  }
+  const bool counts_moved = progress.has_news() && progress.publish();
   run_assured_ = false;
   propagate();
   if (holds_back_ || held_back_) [[unlikely]] {
     set_holding_back(std::exchange(holds_back_, false));
-    if (held_back_ && counts_moved_) {
+    if (held_back_ && counts_moved) {
       request_run();
     }
   }
-  counts_moved_ = false;
-  if (unfinished_operators_ == 0 && tracker_.empty() && changes_.untouched() &&
-      unbuilt_peers_ == 0) {
-    if (owes_changes_) {
-      send_to_each({}, 0);
-    }
-    state_ = State::finished;
+  if (unfinished_operators_ == 0 && tracker_.empty() && progress.untouched() &&
+      handshake.all_have_built()) {
+    progress.publish_rest();
+    lifetime.state = FlowState::finished;
   }
   return running();
 }
@@ -132,147 +149,46 @@ void Dataflow::hold_back_until(Clock::time_point deadline) {
 }
 
 void Dataflow::set_holding_back(bool holding) {
-  worker_->holding_back_ += std::size_t{holding} - std::size_t{std::exchange(held_back_, holding)};
+  worker_->control.holding_back() +=
+      std::size_t{holding} - std::size_t{std::exchange(held_back_, holding)};
 }
 
-void Dataflow::propagate() {
-  if (tracker_.stale()) {
-    tracker_.propagate([this](std::uint32_t watcher) { frontier_moved(watcher); });
-    for (const Activator& watcher : doom_watchers_) {
-      watcher.activate();
+void Dataflow::close_inputs() {
+  for (std::size_t i = 0; running() && i < operators_.size(); ++i) {
+    if (operators_[i]->logic) {
+      operators_[i]->logic->close();
     }
   }
 }
 
-void Dataflow::frontier_moved(std::uint32_t watcher) {
-  while ((watcher & kProbeBit) != 0) {
-    if (watcher == Tracker::kNoWatcher) {
-      return;
-    }
-    const ProbeWatcher& own = probe_watchers_[watcher & ~kProbeBit];
-    probe_moved(own);
-    watcher = own.next;
-  }
-  if ((watcher & kCrowdingBit) != 0) [[unlikely]] {
-    return crowding_moved(crowdings_[watcher & ~kCrowdingBit]);
-  }
-  const Edge& edge = *edges_[watcher];
-  if (edge.wake == Wake::always || edge.frontier().empty() ||
-      (edge.wake == Wake::while_holding && edge.consumer().holds_capability())) {
-    edge.consumer().activator.activate();
-  }
-}
-
-void Dataflow::crowding_moved(const Crowding& crowding) {
-  for (Operator* entry : crowding.back_edge->throttled) {
-    if (tracker_.frontier(crowding.location).empty()) {
-      entry->regain_credit();
-    } else {
-      entry->lose_credit();
-    }
-  }
-}
-
-bool Dataflow::is_crowding(Location location) const {
-  return std::ranges::binary_search(crowdings_, location, {}, &Crowding::location);
-}
-
-inline void Dataflow::probe_moved(const ProbeWatcher& watcher) {
-  ProbeState& probe = *watcher.probe;
-  ProbeState::Tap& moved = probe.taps[watcher.tap];
-  const TimeAntichain& now = tracker_.frontier(moved.location);
-  if (probe.domain->scalar) [[likely]] {
-    moved.frontier.set(now.earliest());
-    Earliest all;
-    for (const ProbeState::Tap& tap : probe.taps) {
-      all.meet(tap.frontier.earliest());
-    }
-    probe.frontier.set(all);
+void Dataflow::remove_tasklet() {
+  if (entered_ || worker_->scheduler.stepping()) {
+    activator_.activate();  // It goes when it is next scheduled.
   } else {
-    moved.frontier = now;
-    probe.frontier.clear();
-    for (const ProbeState::Tap& tap : probe.taps) {
-      tap.frontier.for_each(*probe.domain,
-                            [&](const Word* time) { probe.frontier.insert(*probe.domain, time); });
-    }
-  }
-  if (observed()) [[unlikely]] {
-    announce_probe(moved.location);
+    worker_->scheduler.remove(tasklet_);
   }
 }
 
-void Dataflow::broadcast(Signal signal, std::span<const std::byte> body) {
-  fabric_->broadcast(header(signal, fingerprint_), body);
-}
-
-void Dataflow::poll() {
-  fabric_->receive(channel_, [this](const Header& header, Message& message) {
-    receive(header, message, false);
-  });
-}
-
-void Dataflow::receive(const Header& header, Message& message, bool may_run) {
-  const Signal signal = signal_of(header);
-  if (!running()) [[unlikely]] {
-    return;
+void Dataflow::tear_down() {
+  if (state() <= FlowState::running) {
+    lifetime.state = FlowState::cancelled;
   }
-  if (signal == Signal::progress && header.tag >> kSignalBits == fingerprint_) {
-    tracker_.apply(words_of(message.body()));
-    return request_run();
+  announce_end();
+  progress.close(state() == FlowState::finished);
+  set_holding_back(false);
+  wire.close();
+  std::erase(worker_->dataflows, this);
+  worker_->count_edges(-static_cast<std::ptrdiff_t>(edges_.size()));
+  // Probes and handles may keep this object for long, so all but its name goes now.
+  for (const auto& spent : operators_) {
+    spent->states.reset();
+    spent->logic.reset();
   }
-  if (signal == Signal::data && Edge::fingerprint_of(message) == fingerprint_) {
-    return edges_[header.tag >> kSignalBits]->on_data(header, message, may_run && !entered_);
-  }
-  receive_rare(header, message);
-}
-
-void Dataflow::receive_rare(const Header& header, Message& message) {
-  const bool same_graph = header.tag >> kSignalBits == fingerprint_;
-  switch (signal_of(header)) {
-    case Signal::data:
-    case Signal::progress:
-      return set_differs();  // Or `receive` would have taken them.
-    case Signal::credit:
-      return edges_[header.tag >> kSignalBits]->on_credit(header.source,
-                                                          words_of(message.note())[0]);
-    case Signal::hello:
-      if (!same_graph) {
-        return set_differs();
-      }
-      --unbuilt_peers_;
-      return request_run();
-    case Signal::graph:
-      // If this worker's is the same, it differs from a third, which will describe its own.
-      return same_graph ? void() : on_graph(header.source, text_of(message.body()));
-    case Signal::cancel:
-      failure_ = text_of(message.body());
-      if (!failure_.empty()) {
-        worker_->peer_failure_ = std::make_exception_ptr(PeerError(failure_));
-      }
-      return stop(failure_.empty() ? State::cancelled : State::failed);
-    case Signal::question:
-      return same_graph ? on_question(header.source, words_of(message.body())) : void();
-    case Signal::answer:
-      return on_answer(header.source, words_of(message.body()));
-  }
-}
-
-void Dataflow::on_graph(std::size_t source, std::string_view theirs) {
-  const std::string description = graph.description();
-  std::string_view own = description;
-  std::size_t index = 0;
-  std::string_view here = next_operator(own);
-  std::string_view there = next_operator(theirs);
-  for (; same_operator(here, there) && !(own.empty() && theirs.empty()); ++index) {
-    here = next_operator(own);
-    there = next_operator(theirs);
-  }
-  enter([&] {
-    fail(fmt::format(
-        "workers built different dataflows \"{}\": operator {} is {} on worker {}, but {} on "
-        "worker {}. All workers must build the same operators in the same order",
-        name(), index, here, fabric_->index(), there, source));
-  });
+  watchers.release();
+  diagnosis.release();
+  release_all(first_unflushed_, deferred_, resuming_);
+  release_structure();
+  activator_ = {};
 }
 
 }  // namespace millrace::detail

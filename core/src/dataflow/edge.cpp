@@ -1,5 +1,5 @@
 // An edge's queue and credit.
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/dataflow/worker_core.hpp>
 
 #include "dataflow/edge_remote.hpp"
 
@@ -51,7 +51,7 @@ void Edge::fail_unsealed() {
   fail("an input has no frontier while its dataflow is being built: ask when the operator runs");
 }
 
-std::size_t Edge::budget() const { return dataflow_->worker().credit_share_bytes_; }
+std::size_t Edge::budget() const { return dataflow_->worker().credit_share_bytes(); }
 
 std::size_t Edge::limit() const { return std::min<std::size_t>(useful_credit_, budget()); }
 
@@ -118,7 +118,8 @@ void Edge::enqueue(Queued* item) {
   if (!item->counted && first_uncounted_ == nullptr) {
     first_uncounted_ = item;
     if (!std::exchange(listed_uncounted_, true)) {
-      dataflow_->count_later(*this);
+      dataflow_->progress.count_later(*this);
+      dataflow_->request_run();
     }
   }
   consumer_->activator.activate();
@@ -208,7 +209,7 @@ std::unique_ptr<Queued> Edge::pull() {
   }
   if (empty() && remote() && consumer_->pulled && consumer_->polls_left != 0) {
     --consumer_->polls_left;
-    dataflow_->poll();
+    dataflow_->wire.poll();
   }
   if (empty() || !dataflow_->running()) {
     return nullptr;

@@ -10,7 +10,7 @@
 // every worker. The receiver counts a batch under its own time as soon as it has it.
 #include "dataflow/edge_remote.hpp"
 
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/dataflow/worker_core.hpp>
 
 #include <algorithm>
 
@@ -73,7 +73,7 @@ void Edge::return_credit(std::size_t source, std::size_t credit) {
     return on_credit(source, credit);
   }
   const Word owed = credit;
-  dataflow_->send(source, Signal::credit, id_, {&owed, 1}, {});
+  dataflow_->wire.send(source, Signal::credit, id_, {&owed, 1}, {});
   if (remote_->traffic == Traffic::balanced) {
     fabric.flush();  // The sender judges this worker's speed by it.
   }
@@ -82,7 +82,8 @@ void Edge::return_credit(std::size_t source, std::size_t credit) {
 inline const Word* Edge::counted_time(const Word* time) {
   Remote& own = *remote_;
   const Word digest = time[0] + (time[time_words_ - 1] << 32);
-  if (std::exchange(own.harvest, dataflow_->harvests()) != dataflow_->harvests()) {
+  if (std::exchange(own.harvest, dataflow_->progress.harvests()) !=
+      dataflow_->progress.harvests()) {
     own.times_sent = 0;
     own.earliest_sent.clear();
   }
@@ -106,7 +107,7 @@ inline const Word* Edge::counted_time(const Word* time) {
 
 inline std::span<const Word> Edge::write_note(std::span<Word> note, const Word* time,
                                               const Word* counted, std::uint32_t bill) const {
-  note[1] = (bulky ? kBulky : 0) | Word{dataflow_->fingerprint()} << 32 | bill;
+  note[1] = (bulky ? kBulky : 0) | Word{dataflow_->handshake.fingerprint()} << 32 | bill;
   note[2] = time[0];
   if (time_words_ > 1) [[unlikely]] {
     std::copy_n(time, time_words_, &note[2]);
@@ -146,8 +147,8 @@ void Edge::send(std::size_t to, const Word* time, Sealed batch) {
   Note note;
   note[0] = Word{link.sent++} << 32 | batch.count;
   const Word* const counted = counted_time(time);
-  dataflow_->send(to, Signal::data, id_, write_note(note, time, counted, bill),
-                  std::move(batch.buffer));
+  dataflow_->wire.send(to, Signal::data, id_, write_note(note, time, counted, bill),
+                       std::move(batch.buffer));
   dataflow_->update(approach_, counted, 1);
   if (cost >= kBufferBytes && (fabric.peers() <= 8 || remote_->traffic == Traffic::balanced)) {
     fabric.flush();  // The receiver can start on it now. With many, one bell per step will do.
@@ -170,7 +171,7 @@ Buffer Edge::metered(Buffer buffer) {
         back->next->previous = back->previous;
       }
       edge->credit(back->capacity);
-      if (!edge->dataflow_->worker().stepping() && !edge->dataflow_->entered()) {
+      if (!edge->dataflow_->worker().scheduler.stepping() && !edge->dataflow_->entered()) {
         edge->dataflow_->fabric().wake();  // It may be about to sleep.
       }
     }
@@ -219,8 +220,9 @@ void Edge::send_portions(const Word* time, Sealed batch, std::span<const Portion
     bool posted = readers != 0 && batch.buffer.size() > shortcuts.tuning.posts_above_bytes;
     if (posted) {
       lent = lent ? std::move(lent) : metered(batch.buffer);
-      posted = shortcuts.post(std::span(shares).first(readers),
-                              dataflow_->header(Signal::data, id_), std::as_bytes(words), lent);
+      posted =
+          shortcuts.post(std::span(shares).first(readers),
+                         dataflow_->wire.header(Signal::data, id_), std::as_bytes(words), lent);
     }
     for (const Portion& portion : portions.first(taken)) {
       if (!posted || portion.worker == fabric.index()) {

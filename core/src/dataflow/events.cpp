@@ -1,59 +1,39 @@
 // Making events. None of this runs unless someone has subscribed, and none of it allocates.
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/dataflow/worker_core.hpp>
 
-namespace millrace {
+namespace millrace::detail {
 
-Observation Worker::observe(EventListener listener) {
-  if (!listener) {
-    detail::fail("observe needs a function to call, and this one is empty");
-  }
-  auto shared = std::make_shared<EventListener>(std::move(listener));
+void WorkerCore::add_listener(const std::shared_ptr<EventListener>& listener) {
   std::erase_if(listeners_, [](const auto& own) { return own.expired(); });
-  listeners_.push_back(shared);
-  vitals_->observed = 1;
-  return Observation(std::move(shared));
+  listeners_.push_back(listener);
+  control.vitals().observed = 1;
 }
 
-void Worker::emit(Event event) noexcept {
-  event.worker = index();
-  event.time = fabric().now();
-  vitals_->observed = 0;
+void WorkerCore::emit(Event event) noexcept {
+  event.worker = scheduler.index();
+  event.time = scheduler.fabric().now();
+  control.vitals().observed = 0;
   // By index: a listener may subscribe another.
   for (std::size_t i = 0; i < listeners_.size(); ++i) {
     if (const std::shared_ptr<EventListener> listener = listeners_[i].lock()) {
-      vitals_->observed = 1;
+      control.vitals().observed = 1;
       (*listener)(event);
     }
   }
 }
 
-void Worker::attach_monitor() {
-  on_cue_ = [this](Cue cue) {
+void WorkerCore::attach_monitor() {
+  using Cue = SchedulerControl::Cue;
+  control.show(monitor != nullptr ? monitor->vitals() : control.vitals(), [this](Cue cue) {
     if (cue == Cue::asked) {
-      options_.monitor->answer();
+      monitor->answer();
     } else {
       emit({cue == Cue::wait_started ? Event::Kind::wait_started : Event::Kind::wait_ended});
     }
-  };
-  if (options_.monitor != nullptr) {
-    vitals_ = &options_.monitor->vitals();
-    if (const auto listener = options_.monitor->listener()) {
-      listeners_.push_back(listener);
-      vitals_->observed = 1;
-    }
-  }
-}
-
-namespace detail {
-
-void write_frontier(const TimeDomain& domain, const TimeAntichain& frontier, ShortText& text) {
-  text.add("[");
-  std::string_view separator;
-  frontier.for_each(domain, [&](const Word* time) {
-    text.add(std::exchange(separator, ", "));
-    domain.write_text(time, text);
   });
-  text.add("]");
+  if (const auto listener = monitor != nullptr ? monitor->listener() : nullptr) {
+    add_listener(listener);
+  }
 }
 
 void Dataflow::emit(Event event, const Operator* about) const {
@@ -70,7 +50,7 @@ void Dataflow::emit(Event event, const Operator* about) const {
 
 void Dataflow::announce_start() {
   announced_ = true;
-  if (Monitor* monitor = worker_->options_.monitor) {
+  if (Monitor* monitor = worker_->monitor) {
     monitor->started(*this);
   }
   if (observed()) {
@@ -82,21 +62,15 @@ void Dataflow::announce_end() {
   if (!announced_) {
     return;
   }
-  if (Monitor* monitor = worker_->options_.monitor) {
+  if (Monitor* monitor = worker_->monitor) {
     monitor->ended(*this);
   }
   if (observed()) {
-    const char* how = state_ == State::finished ? "finished"
-                      : state_ == State::failed ? "failed"
-                                                : "cancelled";
+    const char* how = state() == FlowState::finished ? "finished"
+                      : state() == FlowState::failed ? "failed"
+                                                     : "cancelled";
     emit({.kind = Event::Kind::dataflow_ended, .text = how});
   }
-}
-
-void Dataflow::announce_probe(Location location) const {
-  ShortText text;
-  write_frontier(tracker_.domain(location), tracker_.frontier(location), text);
-  emit({.kind = Event::Kind::probe_moved, .text = text.view()});
 }
 
 std::uint64_t Operator::records_taken() const {
@@ -123,5 +97,4 @@ void Operator::take_observed_turn(FunctionRef<void()> code) {
   stopped();
 }
 
-}  // namespace detail
-}  // namespace millrace
+}  // namespace millrace::detail

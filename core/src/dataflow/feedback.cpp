@@ -253,7 +253,7 @@ Relay add_feedback(const ScopeCore& scope, Name name, std::string_view type, Mer
   flow.add_path(edge.location(), own.location, std::move(map));
   auto logic = std::make_unique<FeedbackLogic>(
       edge, advance,
-      flow.fabric().peers() > 1 ? std::optional(flow.add_crowding(edge)) : std::nullopt);
+      flow.fabric().peers() > 1 ? std::optional(flow.watchers.add_crowding(edge)) : std::nullopt);
   Tee& readers = logic->readers;
   own.logic = std::move(logic);
   flow.graph.nodes[own.node].output_types.push_back(type);

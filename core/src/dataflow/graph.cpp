@@ -3,6 +3,19 @@
 
 #include <fmt/format.h>
 
+namespace millrace {
+
+// Not inline, since every operator of a program has one.
+Name::Name(const char* name, std::source_location at) : text(name), where(at) {}
+Name::Name(std::string name, std::source_location at) : text(std::move(name)), where(at) {}
+Name::Name(const Name&) = default;
+Name::Name(Name&&) noexcept = default;
+Name& Name::operator=(const Name&) = default;
+Name& Name::operator=(Name&&) noexcept = default;
+Name::~Name() = default;
+
+}  // namespace millrace
+
 namespace millrace::detail {
 
 std::string GraphNode::label() const {

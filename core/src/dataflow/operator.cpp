@@ -1,4 +1,5 @@
-#include <millrace/dataflow/ports.hpp>
+#include <millrace/dataflow/capability.hpp>
+#include <millrace/dataflow/dataflow.hpp>
 
 #include <fmt/core.h>
 
@@ -9,6 +10,9 @@ namespace {
 constexpr std::uint8_t kPollsPerActivation = 4;
 
 }  // namespace
+
+NamedState::NamedState() = default;
+NamedState::~NamedState() = default;
 
 OutputBase::~OutputBase() {
   while (first_ != nullptr) {
@@ -69,6 +73,7 @@ void Operator::tell_listener(int change) const {
 }
 
 void Operator::dismantle() {
+  states.reset();  // A key's state may refer to what the user's functions have captured.
   logic.reset();
   relay = nullptr;
   for (const OutputBase* output : outputs) {
@@ -81,8 +86,9 @@ void fail_port(const Operator& owner, std::string_view problem) {
   fail(fmt::format("operator {} {}", owner.label(), problem));
 }
 
-void fail_time_backwards(const std::string& from, const std::string& to) {
-  fail(fmt::format("time cannot move from {} to {}: it only moves forward", from, to));
+void fail_time_backwards(const TimeDomain& domain, const Word* from, const Word* to) {
+  fail(fmt::format("time cannot move from {} to {}: it only moves forward", domain.to_string(from),
+                   domain.to_string(to)));
 }
 
 void fail_no_capability() {

@@ -1,8 +1,17 @@
+#include <millrace/dataflow/dataflow.hpp>
 #include <millrace/dataflow/pausing.hpp>
 
 #include <algorithm>
 
 namespace millrace::detail {
+
+PausingOperator::PausingOperator(const StreamCore& input)
+    : flow_(input.scope.flow),
+      pool_(&input.scope.fabric().pool()),
+      producers_(input.producers),
+      location_(input.location) {}
+
+PausingOperator::~PausingOperator() = default;
 
 bool PausingOperator::out_of_credit() const {
   return flow_->running() && std::ranges::none_of(producers_, [](const Operator* producer) {
@@ -22,9 +31,17 @@ void PausingOperator::pause(const Word* time, const RawBatch& batch, std::size_t
   flow_->update(location_, time, 1);
 }
 
-void PausingOperator::push_behind(const Word* time, const RawBatch& batch) {
-  pause(time, batch, 0);
-  resume();
+void PausingOperator::push(const Word* time, const RawBatch& batch) {
+  if (!paused_.empty()) [[unlikely]] {
+    pause(time, batch, 0);
+    resume();
+    return;
+  }
+  for (std::size_t done = 0; (done = work(time, batch, done)) != batch.count;) [[unlikely]] {
+    if (out_of_credit()) {
+      return pause(time, batch, done);
+    }
+  }
 }
 
 bool PausingOperator::has_paused(Location location, const Word* time) const {

@@ -1,4 +1,4 @@
-#include <millrace/dataflow/wiring.hpp>
+#include <millrace/dataflow/worker_core.hpp>
 
 #include <fmt/core.h>
 #include <algorithm>
@@ -62,8 +62,11 @@ StreamRef after(const StreamCore& input, Name name, std::string_view type, Tee& 
 
 }  // namespace
 
+template class Shared<std::shared_ptr<Dataflow>>;
+template class Shared<StreamCore>;
+
 Dataflow& ScopeCore::building() const {
-  if (flow == nullptr || flow->state() != Dataflow::State::building) {
+  if (flow == nullptr || flow->state() != FlowState::building) {
     fail("a scope or stream can be used only inside the function that builds its dataflow");
   }
   return *flow;
@@ -78,6 +81,33 @@ ScopeCore ScopeCore::nest(const Name& name, const TimeDomain& inner) const {
 
 Location ScopeCore::add_location(NodeId node) const {
   return building().add_location(*domain, depth, node);
+}
+
+void ScopeCore::add_initial_capability(const OutputBase& output) const {
+  building().progress.add_initial_capability(output.location());
+}
+
+Scheduler& ScopeCore::scheduler() const { return flow->worker().scheduler; }
+
+Fabric& ScopeCore::fabric() const { return building().fabric(); }
+
+Fabric& fabric_of(const Edge& edge) { return edge.consumer().dataflow.fabric(); }
+
+void flush_later(const Edge& edge, Flushable& holder) {
+  edge.consumer().dataflow.flush_later(holder);
+}
+
+void add_probe(const StreamCore& stream, const std::shared_ptr<ProbeState>& probe) {
+  stream.readers_in(stream.scope);
+  stream.scope.flow->watchers.add_probe(probe, stream.location);
+}
+
+void connect_feedback(const Relay& feedback, const StreamRef& records) {
+  const ScopeCore& scope = feedback.output->scope;
+  if (!scope.building().graph.nodes[feedback.output->node].inputs.empty()) {
+    fail_port(feedback.edge->consumer(), "is connected already; concat the streams first");
+  }
+  feed(scope, *feedback.edge, records);
 }
 
 Tee& StreamCore::readers_in(const ScopeCore& expected) const {

@@ -1,5 +1,5 @@
-#include <millrace/containers/flag_guard.hpp>
 #include <millrace/fabric/fabric.hpp>
+#include <millrace/support/flag_guard.hpp>
 
 #include <fmt/core.h>
 #include <limits>
@@ -63,10 +63,10 @@ Fabric::Fabric(std::size_t index, std::size_t peers, const Pool::Options& pool)
       peers_(peers),
       own_pool_(std::make_unique<Pool>(pool)),
       pool_(own_pool_.get()),
-      inboxes_(std::make_unique<Inboxes>()) {}
+      inboxes_(new Inboxes()) {}
 
 Fabric::Fabric(std::size_t index, std::size_t peers, Pool& pool)
-    : index_(index), peers_(peers), pool_(&pool), inboxes_(std::make_unique<Inboxes>()) {}
+    : index_(index), peers_(peers), pool_(&pool), inboxes_(new Inboxes()) {}
 
 Fabric::~Fabric() = default;
 

@@ -11,8 +11,7 @@ struct LocalFabric::Bell {
   bool rung = false;
 };
 
-LocalFabric::LocalFabric(const Pool::Options& pool)
-    : Fabric(0, 1, pool), bell_(std::make_unique<Bell>()) {}
+LocalFabric::LocalFabric(const Pool::Options& pool) : Fabric(0, 1, pool), bell_(new Bell()) {}
 
 LocalFabric::~LocalFabric() = default;
 

@@ -4,8 +4,8 @@
 // would need an allocator for shared memory, and could not keep names of any length in one piece.
 #pragma once
 
-#include <millrace/containers/function_ref.hpp>
 #include <millrace/fabric/tally.hpp>
+#include <millrace/support/function_ref.hpp>
 
 #include <algorithm>
 

@@ -1,9 +1,13 @@
+#include <millrace/dataflow/dataflow.hpp>
 #include <millrace/operators/drain_then_fail.hpp>
 
 #include <algorithm>
 
 namespace millrace::detail {
 namespace {
+
+// A location as a time that is neither before nor after any other's, so each moves the frontier.
+using Mark = Product<Word, Word>;
 
 bool has_count(const Tracker& tracker, Location location) {
   bool found = false;
@@ -22,7 +26,13 @@ Drain::Drain(const StreamCore& source, CaughtUp compare)
       source_(source.location),
       outermost_(source.scope.depth == 0),
       caught_up_(compare),
-      stuck_(flow_->add_location(kDomain<Epoch>, 0, node_)) {}
+      stuck_(flow_->add_location(kDomain<Mark>, 0, node_)) {}
+
+void hide_from(const StreamCore& stream) { stream.scope.flow->hide_locations(stream.location); }
+
+void Drain::start(const std::string& failure, const Activator& caller) {
+  flow_->lifetime.fail_later(failure, caller);
+}
 
 std::vector<bool> Drain::nodes_after(std::vector<bool> nodes) const {
   for (bool grew = true; std::exchange(grew, false);) {
@@ -52,7 +62,7 @@ void Drain::watch_times_from(Location start, bool instead) {
 }
 
 void Drain::survey() {
-  flow_->track_exactly();
+  flow_->progress.track_exactly();
   const Tracker& tracker = flow_->tracker();
   limits_.resize(tracker.size());
   is_stuck_.resize(tracker.size());
@@ -130,16 +140,13 @@ bool Drain::has_finished(const Operator& reader, const Activator& caller) {
   if (early.empty() && !holds_stuck) {
     return true;
   }
-  if (reader.activator.queued()) {
-    caller.activate();
-  }
   if (reader.activator.pending() || reader.blocked() || reader.waits_for_outside) {
     return false;
   }
   bool all_known = true;
   for (const Word location : early) {
     if (!is_stuck_[location]) {
-      flow_->update(stuck_, &location, 1);
+      flow_->update(stuck_, encode(Mark{location, ~location}).data(), 1);
       caller.activate();
       all_known = false;
     }
@@ -152,10 +159,11 @@ bool Drain::finished(const Activator& caller) {
     survey();
   }
   const Tracker& tracker = flow_->tracker();
-  tracker.counts(stuck_).for_each(kDomain<Epoch>, [this](const Word* location, std::int64_t) {
-    if (!is_stuck_[*location]) {
-      is_stuck_[*location] = true;
-      watch_times_from(static_cast<Location>(*location), true);
+  tracker.counts(stuck_).for_each(kDomain<Mark>, [this](const Word* mark, std::int64_t) {
+    if (const auto location = static_cast<Location>(decode<Mark>(mark).outer);
+        !is_stuck_[location]) {
+      is_stuck_[location] = true;
+      watch_times_from(location, true);
     }
     return true;
   });

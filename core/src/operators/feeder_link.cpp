@@ -78,7 +78,7 @@ struct FeederLink::State {
   bool closed = false;
 };
 
-FeederLink::FeederLink() : state_(std::make_unique<State>()) {
+FeederLink::FeederLink() : state_(new State()) {
   for (Parcel& parcel : state_->parcels) {
     state_->spare.push_back(&parcel);
   }
@@ -122,7 +122,7 @@ Buffer FeederLink::acquire(std::size_t bytes) {
                         own->clear();
                         static_cast<State*>(unsent->owner)->spare.push_back(own);
                       },
-                  .owner = state_.get(),
+                  .owner = &*state_,
                   .token = reinterpret_cast<std::uintptr_t>(&parcel)};
   return Buffer(&parcel.block);
 }

@@ -9,7 +9,7 @@
 // Each waits by a clock that stands still while an operator before the watermark is out of credit,
 // and does not answer while records are stuck in a queue there. So a source that is held back is
 // not idle, and neither is one whose worker is stuck.
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/dataflow/worker_core.hpp>
 #include <millrace/operators/watermark.hpp>
 
 #include <algorithm>
@@ -47,7 +47,7 @@ class IdleWatch final : public BlockingListener {
   IdleWatch& operator=(const IdleWatch&) = delete;
   ~IdleWatch() {
     if (channel_) {
-      flow_.worker().stop_listening(*channel_);
+      flow_.worker().scheduler.stop_listening(*channel_);
       fabric_.close_channel(*channel_);
     }
   }
@@ -56,7 +56,7 @@ class IdleWatch final : public BlockingListener {
                   std::optional<Clock::duration> idle) {
     if (idle && !channel_) {
       channel_ = fabric_.open_channel();
-      flow_.worker().listen(*channel_, [this](const Header& header, Message& message) {
+      flow_.worker().scheduler.listen(*channel_, [this](const Header& header, Message& message) {
         hear(header, load<Note>(message.body().data()));
       });
     }

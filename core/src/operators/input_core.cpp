@@ -1,4 +1,4 @@
-#include <millrace/containers/flag_guard.hpp>
+#include <millrace/dataflow/worker_core.hpp>
 #include <millrace/operators/input_core.hpp>
 
 namespace millrace::detail {
@@ -43,15 +43,19 @@ StreamRef InputCore::attach(const std::shared_ptr<InputCore>& input, const Scope
   return add_output(scope, std::move(output), type);
 }
 
+void InputCore::add_initial_capability() {
+  flow_->progress.add_initial_capability(output_->location());
+}
+
 bool InputCore::check_open() const {
-  if (!flow_ || flow_->state() == Dataflow::State::building) [[unlikely]] {
+  if (!flow_ || flow_->state() == FlowState::building) [[unlikely]] {
     fail("this input feeds no dataflow yet: pass it to scope.from, and send once that is built");
   }
   if (closed_) [[unlikely]] {
     fail("this input is closed");
   }
   if (!flow_->running()) [[unlikely]] {
-    flow_->throw_if_stopped(false);
+    flow_->lifetime.throw_if_stopped(false);
   }
   return flow_->running();
 }
@@ -112,13 +116,13 @@ void InputCore::drain_stash() {
 }
 
 bool InputCore::can_step() const {
-  return flow_->running() && !flow_->entered() && !flow_->worker().stepping();
+  return flow_->running() && !flow_->entered() && !flow_->worker().scheduler.stepping();
 }
 
 void InputCore::step() {
   if (can_step()) {
     unstepped_bytes_ = 0;
-    flow_->worker().step();
+    flow_->worker().scheduler.step();
   }
 }
 
@@ -150,7 +154,7 @@ void InputCore::close_quietly() noexcept {
 void InputCore::abandon() {
   release();
   if (flow_ && !closed_) {
-    flow_->cancel("an exception left the scope of one of its inputs");
+    flow_->lifetime.cancel("an exception left the scope of one of its inputs");
   }
 }
 

@@ -5,34 +5,31 @@
 
 namespace millrace::detail {
 
-void fail_state_too_large(std::string_view limit) {
-  fail(
-      fmt::format("a keyed operator's state is past its limit of {} on one worker: use more "
-                  "workers, or smaller epochs or windows",
-                  limit));
+void push_rank(Vec<std::uint32_t>& heap, Better better) {
+  std::push_heap(heap.begin(), heap.end(), better);
 }
 
-void grow_column(Vec<std::byte>& memory, Cursor& column, std::size_t bytes) {
-  // Zeros come first, for a column of offsets to start from. A short text is written as 16 bytes.
-  constexpr std::size_t kMargins = kMostAlignment + kShortTextBytes;
-  constexpr std::size_t kMostBytes = (std::size_t{1} << 32) - kMargins;
-  const auto used = static_cast<std::size_t>(column.at - column.begin);
-  if (used + bytes >= kMostBytes) {
-    fail_state_too_large("4 GiB for one field");
-  }
-  memory.resize(std::bit_ceil(used + bytes + kMargins + 1));
-  column.begin = memory.data() + kMostAlignment;
-  column.at = column.begin + used;
-  column.end = memory.data() + memory.size() - kShortTextBytes;
+void pop_rank(Vec<std::uint32_t>& heap, Better better) {
+  std::pop_heap(heap.begin(), heap.end(), better);
 }
 
-std::size_t PackedKeys<std::string>::append(std::string_view text) {
-  const std::size_t size = text.size();
-  if (used + size > bytes.size()) {
-    bytes.resize(std::bit_ceil(used + size));
+void sort_ranks(Vec<std::uint32_t>& heap, Better better) {
+  std::sort(heap.rbegin(), heap.rend(), better);
+}
+
+Ticks whole_ticks(Ticks count, std::intmax_t numerator, std::intmax_t denominator) {
+  if (count * numerator % denominator != 0) {
+    fail(
+        fmt::format("a window's size, slide, gap or lateness must be a whole number of its times' "
+                    "unit, and not {} of them",
+                    static_cast<double>(count) * static_cast<double>(numerator) /
+                        static_cast<double>(denominator)));
   }
-  text.copy(&bytes[used], size);
-  return std::exchange(used, used + size);
+  return count * numerator / denominator;
+}
+
+Name prefixed(const char* prefix, const Name& name, const char* suffix) {
+  return {prefix + name.text + suffix, name.where};
 }
 
 void check_top_k(std::size_t k) {
@@ -78,6 +75,12 @@ void fail_past_last_time() {
 }
 
 void fail_event_too_early(Ticks event, Ticks sent) {
+  if (event < 0 && sent == 0) {
+    fail(fmt::format(
+        "a record has the event time {}. One that is negative, or a date before 1970, needs a "
+        "scope whose time is a signed integer, as in collect<std::int64_t>",
+        event));
+  }
   fail(
       fmt::format("a record with event time {} was sent at the later time {}, so its window may "
                   "have closed: pass the stream through watermark, which sets late records aside",

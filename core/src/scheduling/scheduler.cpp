@@ -1,5 +1,5 @@
-#include <millrace/containers/flag_guard.hpp>
 #include <millrace/scheduling/scheduler.hpp>
+#include <millrace/support/flag_guard.hpp>
 
 #include "scheduling/mailbox.hpp"
 
@@ -79,7 +79,7 @@ RemoteActivator Activator::remote() const {
   return live() ? scheduler_->add_remote(*this) : RemoteActivator();
 }
 
-Scheduler::Scheduler(Fabric& fabric) : fabric_(fabric), state_(std::make_unique<State>()) {}
+Scheduler::Scheduler(Fabric& fabric) : fabric_(fabric), state_(new State()) {}
 
 Scheduler::~Scheduler() {
   remove_all();
@@ -105,7 +105,7 @@ void Scheduler::remove(std::uint32_t tasklet) {
     return;
   }
   // Its destructor may use the scheduler, so it runs when the tables are in order again.
-  const std::unique_ptr<Tasklet> doomed = std::move(found->second);
+  const std::unique_ptr<Tasklet> removed = std::move(found->second);
   state_->tasklets.erase(found);
   state_->recent_tasklet = {};
   root_.remove(tasklet);

@@ -1,6 +1,6 @@
 #include "simulator/fiber.hpp"
 
-#include "containers/pages.hpp"
+#include "support/pages.hpp"
 
 #include <cxxabi.h>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "simulator/simulated_hosts.hpp"
 
-#include <millrace/containers/flag_guard.hpp>
+#include <millrace/support/flag_guard.hpp>
 
 #include <sys/mman.h>
 #include <numeric>

@@ -5,8 +5,8 @@
 // pieces. Receivers always drain their rings, so a dry pool makes a sender slower but never stuck.
 #pragma once
 
-#include <millrace/containers/bytes.hpp>
 #include <millrace/fabric/message.hpp>
+#include <millrace/simd/bytes.hpp>
 
 #include "fabric/ring.hpp"
 

@@ -1,7 +1,7 @@
 // One call of `execute`: what its workers share, and the two ways to start them.
 #pragma once
 
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 #include <millrace/numa/topology.hpp>
 #include <millrace/shm/execute.hpp>
 

@@ -1,7 +1,7 @@
 #include "named/segment.hpp"
 
 #include <millrace/error.hpp>
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "status/graph_file.hpp"
 
 #include <millrace/dataflow/dataflow.hpp>
-#include <millrace/printable.hpp>
+#include <millrace/support/printable.hpp>
 
 #include "status/layout.hpp"
 

@@ -24,6 +24,7 @@ struct ParsedReport {
   ReportTotals totals{};
   std::map<std::uint64_t, NamedEntry> operators;
   std::vector<NamedEntry> holds;
+  std::vector<NamedEntry> states;
 };
 
 struct WatchedWorker {
@@ -201,6 +202,8 @@ class GroupWatch::State {
            parse_entries(std::string_view(*note).substr(sizeof(ReportTotals)))) {
         if (entry.kind == ReportEntry::Kind::operator_state) {
           report.operators[entry.number] = entry;
+        } else if (entry.kind == ReportEntry::Kind::named_state) {
+          report.states.push_back(std::move(entry));
         } else {
           report.holds.push_back(std::move(entry));
         }
@@ -240,6 +243,12 @@ class GroupWatch::State {
             worker.report->totals.time_ns >= time_ns) {
           time_ns = worker.report->totals.time_ns;
           own.frontier = entry.time;
+        }
+      }
+      for (const NamedEntry& state : worker.report->states) {
+        if (const auto own = merged.find(state.number); own != merged.end()) {
+          own->second.state_entries += state.records;
+          own->second.state_bytes += state.queued_bytes;
         }
       }
     }

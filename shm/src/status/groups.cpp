@@ -89,18 +89,4 @@ std::vector<std::string> collect_dead_groups() {
   return removed;
 }
 
-std::string ranges_text(const std::vector<int>& numbers) {
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] - 1 == numbers[last]) {
-      ++last;
-    }
-    text += fmt::format("{}{}", first == 0 ? "" : ",", numbers[first]);
-    if (last != first) {
-      text += fmt::format("-{}", numbers[last]);
-    }
-  }
-  return text;
-}
-
 }  // namespace millrace::detail

@@ -61,7 +61,8 @@ struct alignas(kApartBytes) StatusSlot {
 };
 static_assert(sizeof(StatusSlot) == 256);
 
-/// A report is this, and then entries. The whereabouts are one entry.
+/// A report is this, and then entries, up to the first whose kind the reader does not know. The
+/// whereabouts are one entry.
 struct ReportTotals {
   std::int64_t time_ns;
   std::uint64_t used_bytes;
@@ -78,9 +79,10 @@ struct ReportTotals {
 };
 static_assert(sizeof(ReportTotals) == 96);
 
-/// Its four texts follow it: dataflow, name, file, and a frontier or a time.
+/// Its four texts follow it: dataflow, name, file, and a frontier, a time or a state's name. A
+/// named state has its entries in `records` and its memory in `queued_bytes`.
 struct ReportEntry {
-  enum class Kind : std::uint8_t { operator_state, held_here, held_elsewhere };
+  enum class Kind : std::uint8_t { operator_state, held_here, held_elsewhere, named_state };
 
   Kind kind;
   std::uint8_t hold;  // A `Hold::Kind`.

@@ -2,7 +2,7 @@
 
 #include "fabric/group.hpp"
 
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>

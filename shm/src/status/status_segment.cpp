@@ -1,7 +1,9 @@
 #include "status/status_segment.hpp"
 
-#include <millrace/printable.hpp>
 #include <millrace/shm/groups.hpp>
+#include <millrace/support/printable.hpp>
+
+#include <millrace/numa/topology.hpp>
 
 #include <fmt/format.h>
 #include <algorithm>
@@ -99,7 +101,7 @@ std::vector<std::string> cpu_overlap_warnings(const Plan& plan, std::string_view
       warnings.push_back(fmt::format(
           "group {} is also pinned to CPU{} {}, so both will be slow: give --placement a list of "
           "other CPUs, or none",
-          printable(other.name), other.cpus.size() == 1 ? "" : "s", ranges_text(other.cpus)));
+          printable(other.name), other.cpus.size() == 1 ? "" : "s", format_index_list(other.cpus)));
     }
   }
   return warnings;

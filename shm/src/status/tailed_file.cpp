@@ -1,7 +1,7 @@
 #include "status/tailed_file.hpp"
 
 #include <millrace/error.hpp>
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
 #include "named/segment.hpp"
 

@@ -1,6 +1,7 @@
 #include "status/trace_file.hpp"
 
-#include <millrace/printable.hpp>
+#include <millrace/json/text.hpp>
+#include <millrace/support/printable.hpp>
 
 #include "status/layout.hpp"
 
@@ -26,14 +27,8 @@ class TraceLine {
   }
   TraceLine& number(std::uint64_t value) { return raw(fmt::format_int(value).c_str()); }
   TraceLine& escaped(std::string_view text) {
-    for (text = text.substr(0, kLongestNameBytes); !text.empty();) {
-      const std::size_t length = printable_length(text);
-      if (text[0] == '"' || text[0] == '\\') {
-        raw("\\");
-      }
-      raw(length != 0 ? text.substr(0, length) : "?");
-      text.remove_prefix(std::max<std::size_t>(length, 1));
-    }
+    escape_json(text.substr(0, kLongestNameBytes), Unprintable::question_mark,
+                [this](std::string_view piece) { raw(piece); });
     return *this;
   }
   TraceLine& microseconds(Clock::duration time) {

@@ -3,6 +3,8 @@
 #include "fabric/shm_fabric.hpp"
 #include "status/notes.hpp"
 
+#include <millrace/dataflow/dataflow.hpp>
+
 namespace millrace::detail {
 namespace {
 
@@ -109,7 +111,7 @@ void WorkerMonitor::answer() {
   // Holds come first, so that an explanation survives a report that is cut short.
   for (const Dataflow* dataflow : dataflows_) {
     if (dataflow->running()) {
-      dataflow->for_each_cause([&](const Dataflow::Cause& cause) {
+      dataflow->diagnosis.for_each_cause([&](const Diagnosis::Cause& cause) {
         note.add({cause.here ? ReportEntry::Kind::held_here : ReportEntry::Kind::held_elsewhere,
                   static_cast<std::uint8_t>(cause.kind)},
                  cause.holder, cause.time);
@@ -124,6 +126,16 @@ void WorkerMonitor::answer() {
       ShortText frontiers;
       write_frontiers(*own, frontiers);
       note.add(operator_counters(*own), *own, frontiers.view());
+    }
+  }
+  for (const Dataflow* dataflow : dataflows_) {
+    for (const auto& own : dataflow->operators()) {
+      for (auto* state = own->states.get(); state != nullptr; state = state->next.get()) {
+        const auto [entries, bytes] = state->size();
+        note.add(
+            {.kind = ReportEntry::Kind::named_state, .records = entries, .queued_bytes = bytes},
+            *own, state->name);
+      }
     }
   }
 }

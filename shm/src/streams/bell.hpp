@@ -3,13 +3,13 @@
 //
 // A sleeper marks the lane's bell as asked, fences, and looks for news. A ringer stores its news
 // and loads the bell. If that is not zero it fences and loads it again, so whichever fence comes
-// second sees the other side's store; and it leaves the bell wary, which keeps it fencing until no
-// one has slept for a while.
+// second sees the other side's store; and it leaves the bell fenced, which keeps it fencing until
+// no one has slept for a while.
 //
 // A ringer that did not fence may have crossed with the sleeper. Its news is then already on its
 // way, so the sleep is short, and the sleeper looks again. A long sleep is safe in two cases:
 //
-// - The bell was wary, and has only one ringer, which made it so and therefore knows.
+// - The bell was fenced, and has only one ringer, which made it so and therefore knows.
 // - A short sleep has run out, and the futex shows that nobody has answered since.
 #pragma once
 
@@ -23,7 +23,7 @@ namespace millrace::detail::streams {
 constexpr std::uint32_t futex_bit(std::size_t lane) { return std::uint32_t{1} << (lane % 32); }
 
 inline constexpr std::uint32_t kBellAsked = 1;
-inline constexpr std::uint32_t kBellWary = 2;
+inline constexpr std::uint32_t kBellFenced = 2;
 
 template <class M>
 class BasicRinger {
@@ -36,7 +36,7 @@ class BasicRinger {
   void ring() {
     M::compiler_fence();
     if (M::load(*bell_, std::memory_order_relaxed) != 0) [[unlikely]] {
-      ring_warily();
+      ring_with_fence();
     }
   }
 
@@ -46,14 +46,14 @@ class BasicRinger {
   }
 
  private:
-  [[gnu::noinline]] void ring_warily() {
+  [[gnu::noinline]] void ring_with_fence() {
     M::fence(std::memory_order_seq_cst);  // SYNC stream-sleep
     if (std::uint32_t state = M::load(*bell_, std::memory_order_relaxed);
         (state & kBellAsked) != 0) {
       unheard_ = 0;
-      M::exchange(*bell_, kBellWary, std::memory_order_seq_cst);
+      M::exchange(*bell_, kBellFenced, std::memory_order_seq_cst);
       wake(*futex_, bit_);
-    } else if (++unheard_ == M::kRingsUntilCalm) {
+    } else if (++unheard_ == M::kFencedRings) {
       unheard_ = 0;
       M::compare_exchange(*bell_, state, 0);
     }
@@ -78,12 +78,12 @@ class BasicNap {
   void ask(std::uint32_t& bell, std::size_t lane, Ringers ringers) {
     const std::uint32_t before = M::fetch_or(bell, kBellAsked, std::memory_order_seq_cst);
     M::fence(std::memory_order_seq_cst);  // SYNC stream-sleep
-    wary_ &= ringers == Ringers::one && (before & kBellWary) != 0;
+    fenced_ &= ringers == Ringers::one && (before & kBellFenced) != 0;
     bits_ |= futex_bit(lane);
   }
 
   void sleep(std::chrono::steady_clock::time_point deadline, Unanswered& last) const {
-    const bool briefly = !wary_ && last != ticket_;
+    const bool briefly = !fenced_ && last != ticket_;
     const bool ran_out =
         M::nap(*futex_, ticket_, bits_ != 0 ? bits_ : futex_bit(31), briefly, deadline);
     last = ran_out ? Unanswered(ticket_) : std::nullopt;
@@ -97,7 +97,7 @@ class BasicNap {
   std::uint32_t* futex_;
   std::uint32_t ticket_;
   std::uint32_t bits_ = 0;
-  bool wary_ = true;
+  bool fenced_ = true;
 };
 
 }  // namespace millrace::detail::streams

@@ -3,7 +3,7 @@
 #include "named/segment.hpp"
 #include "streams/waiting.hpp"
 
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -293,11 +293,29 @@ std::string StreamFile::schema_text() const {
 
 Schema StreamFile::schema() const {
   const std::string text = schema_text();
+  // They are read and not mapped, since their pages may never have been reserved.
+  std::string names(kMaxNamesBytes, '\0');
+  const bool whole = read(sizeof(StreamHeader), std::as_writable_bytes(std::span(names)));
+  Schema parsed;
   try {
-    return Schema::parse(text);
+    parsed = Schema::parse(text);
   } catch (const Error& error) {
     damaged(error.what());
   }
+  try {
+    Schema named = parsed;
+    named.read_names(whole ? names.c_str() : "");
+    return named;
+  } catch (const Error&) {
+    return parsed;  // A program that only looks may have come while they were being written.
+  }
+}
+
+void StreamFile::set_field_names(const std::string& names) {
+  const std::size_t bytes = names.size() <= kMaxNamesBytes ? names.size() : 0;
+  reserve(sizeof(StreamHeader), bytes + 1);
+  auto* const to = reinterpret_cast<char*>(header_.data()) + sizeof(StreamHeader);
+  to[names.copy(to, bytes)] = 0;
 }
 
 LaneEntry StreamFile::entry(std::size_t lane) const {

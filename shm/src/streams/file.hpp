@@ -121,6 +121,8 @@ class StreamFile {
   [[nodiscard]] std::size_t lanes() const;
   [[nodiscard]] std::string schema_text() const;
   [[nodiscard]] Schema schema() const;
+  /// Under the control lock, before any publisher has attached.
+  void set_field_names(const std::string& names);
   [[nodiscard]] LaneEntry entry(std::size_t lane) const;
 
   /// `offset` is from a checked entry.

@@ -5,8 +5,9 @@
 #include "streams/roster.hpp"
 #include "streams/waiting.hpp"
 
-#include <millrace/containers/bytes.hpp>
+#include <millrace/dataflow/dataflow.hpp>
 #include <millrace/operators/exchange.hpp>
+#include <millrace/simd/bytes.hpp>
 
 namespace millrace::detail::streams {
 
@@ -16,7 +17,7 @@ class HeldOutput {
   HeldOutput(const ScopeCore& scope, Operator& owner, std::string_view type) {
     auto output = std::make_unique<OutputBase>(owner, scope.add_location(owner.node));
     output_ = output.get();
-    scope.flow->add_initial_capability(output->location());
+    scope.flow->progress.add_initial_capability(output->location());
     output->link(link_);
     stream = add_output(scope, std::move(output), type);
   }

@@ -80,6 +80,7 @@ StreamInfo describe_stream(StreamFile& file) {
       file.refuse("was not fully created");
     }
     info.schema = file.schema_text();
+    info.fields = info.schema.empty() ? "" : file.schema().names();
     describe_seats(file, info);
     describe_lanes(file, info);
   } catch (const Error& error) {

@@ -81,7 +81,7 @@ bool LaneWriter::refresh() {
 
 bool LaneWriter::reusable(std::uint32_t buffer) const {
   const BufferUse& use = buffers_[buffer];
-  return use.until <= tail_ && use.plots == 0 && (pinned_ & bit(buffer)) == 0;
+  return use.until <= tail_ && use.reservations == 0 && (pinned_ & bit(buffer)) == 0;
 }
 
 std::uint32_t LaneWriter::after(std::uint32_t buffer) const {
@@ -274,33 +274,34 @@ void LaneWriter::look_ahead(std::size_t bytes) {
   }
 }
 
-std::optional<LaneWriter::Plot> LaneWriter::set_aside(std::size_t bytes) {
+std::optional<LaneWriter::Reservation> LaneWriter::set_aside(std::size_t bytes) {
   const std::span<std::byte> room = loan_if_free(bytes, true);
   loan_ = {};
   if (room.empty() || open_ == kSpareBuffer) {
     return std::nullopt;
   }
-  ++buffers_[open_].plots;
-  return Plot{room, open_,
-              std::exchange(open_used_, round_up(open_used_ + room.size(), kApartBytes))};
+  ++buffers_[open_].reservations;
+  return Reservation{room, open_,
+                     std::exchange(open_used_, round_up(open_used_ + room.size(), kApartBytes))};
 }
 
-void LaneWriter::send(const Plot& plot, Epoch time, std::size_t count, std::size_t bytes) {
-  ensure(!loan_.empty(), "a plot is sent only when a slot is free");
-  loan_ = plot.bytes;
-  loan_place_ = BatchSlot::place_of(plot.buffer, plot.offset);
+void LaneWriter::send(const Reservation& reservation, Epoch time, std::size_t count,
+                      std::size_t bytes) {
+  ensure(!loan_.empty(), "a reservation is sent only when a slot is free");
+  loan_ = reservation.bytes;
+  loan_place_ = BatchSlot::place_of(reservation.buffer, reservation.offset);
   const bool in_buffer = commit(time, count, bytes);
   if (in_buffer) {
-    buffers_[plot.buffer].until = head_;
+    buffers_[reservation.buffer].until = head_;
   }
-  put_back(plot, in_buffer ? bytes : 0);
+  put_back(reservation, in_buffer ? bytes : 0);
 }
 
-void LaneWriter::put_back(const Plot& plot, std::size_t used_bytes) noexcept {
-  --buffers_[plot.buffer].plots;
-  if (plot.buffer == open_ &&
-      open_used_ == round_up(plot.offset + plot.bytes.size(), kApartBytes)) {
-    open_used_ = round_up(plot.offset + used_bytes, kApartBytes);
+void LaneWriter::put_back(const Reservation& reservation, std::size_t used_bytes) noexcept {
+  --buffers_[reservation.buffer].reservations;
+  if (reservation.buffer == open_ &&
+      open_used_ == round_up(reservation.offset + reservation.bytes.size(), kApartBytes)) {
+    open_used_ = round_up(reservation.offset + used_bytes, kApartBytes);
   }
 }
 

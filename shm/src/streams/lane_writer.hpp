@@ -12,7 +12,7 @@ namespace millrace::detail {
 class LaneWriter final : public BufferSource, public streams::Watchable {
  public:
   /// A part of a buffer that is set aside, while other batches are sent past it.
-  struct Plot {
+  struct Reservation {
     std::span<std::byte> bytes;
     std::uint32_t buffer = 0;
     std::size_t offset = 0;
@@ -33,13 +33,13 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   /// Says that the next batch's last string is a line that had no line feed.
   void mark_unterminated();
 
-  /// Room to build many records in, if there is some now. It never takes the spare buffer, so plots
-  /// cannot hold up a `loan` for ever.
-  std::optional<Plot> set_aside(std::size_t bytes);
-  /// Sends the start of a plot, and ends it. It needs a loan of any size, for its slot.
-  void send(const Plot& plot, Epoch time, std::size_t count, std::size_t bytes);
-  /// Ends a plot, and frees it past `used_bytes`.
-  void put_back(const Plot& plot, std::size_t used_bytes) noexcept;
+  /// Room to build many records in, if there is some now. It never takes the spare buffer, so
+  /// reservations cannot hold up a `loan` for ever.
+  std::optional<Reservation> set_aside(std::size_t bytes);
+  /// Sends the start of a reservation, and ends it. It needs a loan of any size, for its slot.
+  void send(const Reservation& reservation, Epoch time, std::size_t count, std::size_t bytes);
+  /// Ends a reservation, and frees it past `used_bytes`.
+  void put_back(const Reservation& reservation, std::size_t used_bytes) noexcept;
 
   [[nodiscard]] Epoch frontier() const { return frontier_; }
   [[nodiscard]] bool closed() const { return closed_; }
@@ -54,7 +54,7 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   struct BufferUse {
     std::uint64_t until = 0;  // The position after the last batch in it.
     std::size_t reserved_bytes = 0;
-    std::size_t plots = 0;
+    std::size_t reservations = 0;
   };
 
   /// Sends the loan, and returns whether the batch stays in a buffer.

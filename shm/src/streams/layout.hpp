@@ -2,6 +2,21 @@
 // block, a ring of slots, and its buffers. The file is sparse; a buffer's pages exist as far as its
 // publisher has reserved them.
 //
+// Every program has a seat in the header, and holds a file lock for as long as it lives. A
+// publisher builds a batch in a buffer, describes it in the next slot, and stores that slot's stamp
+// last. Each subscriber has a cursor in each lane, which it moves past the batches that it has
+// released. Slots and buffers are used again once every cursor has passed them.
+//
+// Say that a publisher has sent batches 0 and 1 at time 4, has advanced to 5, and is killed while
+// it builds batch 2. A subscriber finds two stamps and reads those batches. It finds no third, so
+// the lane's frontier applies, and time 4 is complete. Then it finds the publisher's lock gone and
+// the lane not closed, and reports that times before 5 are complete. A restarted publisher takes
+// the same seat with a new lane, and resumes at 5.
+//
+// This ring is not the fabric's. That one has a fixed set of readers which live and die together
+// and trust each other, and may change with any build. Here readers come and go, may be of another
+// release, and keep a slot until they have released its batch.
+//
 // The header and each lane's `readers`, `wanted` and `deserted` change only under the control lock.
 // Any program may have written anything here, so a word of the header, a control block or a slot is
 // copied and checked before it is used. Records are not copied: they are checked once and then read
@@ -53,7 +68,8 @@ struct PublisherSeat {
   enum State : std::uint32_t { kVacant, kTaken, kEnded, kDead };
   std::uint32_t state;
   std::uint32_t lanes;
-  std::uint32_t mourned;    // A subscriber has reported its death, so the next waits for a restart.
+  std::uint32_t
+      death_reported;       // A subscriber has reported its death, so the next waits for a restart.
   std::uint32_t lost_file;  // Its own file was removed, and it has said so in the new one.
   Epoch resume;             // Earlier times were completed by predecessors.
 };
@@ -102,6 +118,8 @@ struct StreamHeader {
 };
 static_assert(sizeof(StreamHeader) == 77568);
 inline constexpr std::size_t kHeaderBytes = round_up(sizeof(StreamHeader), kPartBytes);
+/// The rest of the header's part may hold `Schema::names`, up to a zero. Matching ignores them.
+inline constexpr std::size_t kMaxNamesBytes = kHeaderBytes - sizeof(StreamHeader) - 1;
 
 /// Written by one subscriber, for one lane.
 struct alignas(kApartBytes) SeatCursor {

@@ -41,12 +41,19 @@ LaneEntry plan_lane(const Schema& schema, const PublishOptions& options) {
   return plan;
 }
 
-void agree_on_schema(StreamFile& file, const Schema& schema) {
+// The names are the first publisher's, and until it comes the first subscriber's.
+void agree_on_schema(StreamFile& file, const Schema& schema, bool publishes) {
   const std::string own = schema.text();
   const std::string theirs = file.schema_text();
   if (own.size() > kMaxSchemaBytes) {
     file.refuse(
         fmt::format("cannot carry a record whose schema is over {} bytes", kMaxSchemaBytes));
+  }
+  if (own == theirs) {
+    warn_of_swapped_fields(fmt::format("stream \"{}\"", file.name()), file.schema(), schema);
+  }
+  if (theirs.empty() || (own == theirs && publishes && file.publishers() == 0)) {
+    file.set_field_names(schema.names());
   }
   if (theirs.empty()) {
     std::copy(own.begin(), own.end(), file.header().schema.begin());
@@ -54,8 +61,8 @@ void agree_on_schema(StreamFile& file, const Schema& schema) {
   } else if (own != theirs) {
     file.refuse(fmt::format(
         "carries {}, but this program's record is {}. Use one type on both sides; `millrace rm {}` "
-        "removes a stream that is left over",
-        theirs, own, file.name()));
+        "removes a stream that is left over{}",
+        theirs, own, file.name(), names_of_both(file.schema(), schema)));
   }
 }
 
@@ -233,7 +240,7 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
   attach(name, options.unix_group, options.attach_timeout, [&] {
     StreamFile& file = *file_;
     StreamHeader& header = file.header();
-    agree_on_schema(file, schema);
+    agree_on_schema(file, schema, true);
     const std::size_t index = choose_publisher_seat(file, options);
     PublisherSeat& seat = header.publisher[index];
     if (seat.state == PublisherSeat::kDead) {
@@ -271,12 +278,13 @@ Membership::Membership(std::string_view name, const Schema* schema,
     StreamFile& file = *file_;
     StreamHeader& header = file.header();
     if (schema != nullptr) {
-      agree_on_schema(file, *schema);
+      agree_on_schema(file, *schema, false);
     }
     const std::uint64_t id = millrace::hash(std::string_view(options.id));
     const std::size_t index = choose_subscriber_seat(file, id);
     for (std::size_t i = 0; i < file.publishers(); ++i) {
-      if (header.publisher[i].state == PublisherSeat::kDead && header.publisher[i].mourned != 0) {
+      if (header.publisher[i].state == PublisherSeat::kDead &&
+          header.publisher[i].death_reported != 0) {
         clear_away(file, i);
       }
     }

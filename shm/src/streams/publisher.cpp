@@ -16,15 +16,16 @@ using namespace streams;
 
 namespace {
 
-/// A plot of a lane as a buffer. Until it is sent it keeps the lane mapped, whoever holds it.
-struct PlotBlock : Block {
-  LaneWriter::Plot plot;
+/// A reservation of a lane as a buffer. Until it is sent it keeps the lane mapped, whoever holds
+/// it.
+struct ReservationBlock : Block {
+  LaneWriter::Reservation reservation;
   std::shared_ptr<LaneWriter> lane;
 
   static void give_back(Block* block) noexcept {
-    auto* spent = static_cast<PlotBlock*>(block);
+    auto* spent = static_cast<ReservationBlock*>(block);
     if (spent->lane) {
-      spent->lane->put_back(spent->plot, 0);
+      spent->lane->put_back(spent->reservation, 0);
     }
     arena_delete(spent);
   }
@@ -35,15 +36,15 @@ class LaneInlet final : public Receiver {
   explicit LaneInlet(Edge& queue) : queue_(queue), flow_(queue.consumer().dataflow) {}
 
   Buffer lend(std::size_t bytes) override {
-    const auto plot = clear() ? lane->set_aside(bytes) : std::nullopt;
-    if (!plot) {
+    const auto reservation = clear() ? lane->set_aside(bytes) : std::nullopt;
+    if (!reservation) {
       return {};
     }
-    auto* block = arena_new<PlotBlock>();
-    block->data = plot->bytes.data();
-    block->capacity = static_cast<std::uint32_t>(plot->bytes.size());
-    block->release = PlotBlock::give_back;
-    block->plot = *plot;
+    auto* block = arena_new<ReservationBlock>();
+    block->data = reservation->bytes.data();
+    block->capacity = static_cast<std::uint32_t>(reservation->bytes.size());
+    block->release = ReservationBlock::give_back;
+    block->reservation = *reservation;
     block->lane = lane;
     return Buffer(block);
   }
@@ -58,7 +59,7 @@ class LaneInlet final : public Receiver {
   }
 
   [[nodiscard]] std::size_t room_needed(const RawBatch& batch) const {
-    return plot_of(batch) != nullptr ? 1 : batch.bytes;
+    return reservation_of(batch) != nullptr ? 1 : batch.bytes;
   }
 
   /// Sends the batch, unless the lane's loan of `room_needed` is empty.
@@ -66,8 +67,8 @@ class LaneInlet final : public Receiver {
     if (loan.empty()) {
       return false;
     }
-    if (PlotBlock* block = plot_of(batch)) {
-      lane->send(block->plot, time, batch.count, batch.bytes);
+    if (ReservationBlock* block = reservation_of(batch)) {
+      lane->send(block->reservation, time, batch.count, batch.bytes);
       block->lane.reset();
     } else {
       std::memcpy(loan.data(), batch.data, batch.bytes);
@@ -82,11 +83,11 @@ class LaneInlet final : public Receiver {
  private:
   [[nodiscard]] bool clear() const { return lane && !waiting && flow_.running() && queue_.empty(); }
 
-  [[nodiscard]] PlotBlock* plot_of(const RawBatch& batch) const {
-    if (batch.block == nullptr || batch.block->release != PlotBlock::give_back) {
+  [[nodiscard]] ReservationBlock* reservation_of(const RawBatch& batch) const {
+    if (batch.block == nullptr || batch.block->release != ReservationBlock::give_back) {
       return nullptr;
     }
-    auto* block = static_cast<PlotBlock*>(batch.block);
+    auto* block = static_cast<ReservationBlock*>(batch.block);
     ensure(block->lane == lane, "a lent buffer is sent once, on its own lane");
     return block;
   }
@@ -137,7 +138,7 @@ class Publisher final : public Logic {
       idler_->resume();
     }
     const bool caught_up = send_queued();
-    if (caught_up && !owner_.dataflow.doom().empty()) {
+    if (caught_up && !owner_.dataflow.lifetime.pending_failure().empty()) {
       idler_.reset();  // Its thread could wake the worker, so no stall would ever be certain.
     }
     if (const TimeAntichain& frontier = input_.frontier(); !frontier.empty()) {

@@ -4,8 +4,7 @@
 namespace millrace::detail {
 
 RawWriter::RawWriter(std::string_view name, const Schema& schema, const PublishOptions& options)
-    : lane_(std::make_unique<LaneWriter>(streams::Membership(name, schema, options, 1), 0,
-                                         options)) {}
+    : lane_(new LaneWriter(streams::Membership(name, schema, options, 1), 0, options)) {}
 
 RawWriter::~RawWriter() {
   if (!lane_->file().opened_here()) {

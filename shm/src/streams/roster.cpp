@@ -135,7 +135,7 @@ void sweep(StreamFile& file) {
     PublisherSeat& seat = header.publisher[i];
     if (const Standing standing = standing_of(file, i); standing.state != seat.state) {
       seat.resume = standing.frontier;
-      seat.mourned = 0;
+      seat.death_reported = 0;
       set_released(seat.state, standing.state);
       changed = true;
     }
@@ -215,14 +215,14 @@ bool spent(StreamFile& file) {
   return file.publishers() == 0 || (!kept && all_publishers_ended(file));
 }
 
-void mourn(StreamFile& file) {
+void note_death_reported(StreamFile& file) {
   bool kept = false;
   for_each_lane(file, [&](std::size_t, const LaneEntry&, LaneControl& lane) {
     kept = kept || (relaxed(lane.readers) & bit(kKeeper)) != 0;
   });
   for (PublisherSeat& seat : file.header().publisher) {
     if (!kept && relaxed(seat.state) == PublisherSeat::kDead) {
-      set_relaxed(seat.mourned, 1);
+      set_relaxed(seat.death_reported, 1);
     }
   }
 }

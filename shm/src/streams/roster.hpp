@@ -66,6 +66,6 @@ std::optional<Epoch> awaited_time(const StreamFile& file);
 bool spent(StreamFile& file);
 
 /// Notes that the deaths so far have been reported to all who were waited for.
-void mourn(StreamFile& file);
+void note_death_reported(StreamFile& file);
 
 }  // namespace millrace::detail::streams

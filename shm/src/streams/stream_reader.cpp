@@ -345,7 +345,7 @@ void StreamReader::tend(Instant time) {
 }
 
 std::string StreamReader::report_break(Epoch halt) {
-  mourn(file());
+  note_death_reported(file());
   return fmt::format(
       "stream \"{}\" lost a publisher{}; times before {} are complete. Subscribe again to get the "
       "rest when it restarts",

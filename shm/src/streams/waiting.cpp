@@ -1,8 +1,8 @@
 #include "streams/waiting.hpp"
 
-#include <millrace/kernel_handles.hpp>
+#include <millrace/io/helper_thread.hpp>
+#include <millrace/io/kernel_handles.hpp>
 
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <climits>
 #include <csignal>
@@ -30,18 +30,7 @@ bool BellMachine::nap(std::uint32_t& futex, std::uint32_t ticket, std::uint32_t 
 
 Watcher::Watcher(Watchable& subject, std::uint32_t& futex, std::function<void()> notify)
     : subject_(subject), futex_(futex), notify_(std::move(notify)) {
-  // The thread inherits this mask, and so never takes a signal that is meant for the program.
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  try {
-    thread_ = std::thread([this] { run(); });
-  } catch (const std::system_error& error) {
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    fail(std::string("cannot start a thread to watch a stream: ") + error.what());
-  }
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  thread_ = start_helper_thread("stream watcher", [this] { run(); });
 }
 
 Watcher::~Watcher() {

@@ -29,7 +29,7 @@ inline Instant deadline_after(Timeout timeout, Instant start = now()) {
 }
 
 struct BellMachine : Machine {
-  static constexpr std::uint32_t kRingsUntilCalm = 256;
+  static constexpr std::uint32_t kFencedRings = 256;
 
   static void compiler_fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
   static void wake_all(std::uint32_t& futex, std::uint32_t bits);

@@ -5,6 +5,7 @@
 #include <millrace/capture/time_format.hpp>
 #include <millrace/containers/filler.hpp>
 #include <millrace/containers/pool.hpp>
+#include <millrace/support/hidden.hpp>
 
 namespace millrace {
 
@@ -22,6 +23,7 @@ struct CaptureHeader {
   std::uint32_t time_bytes = 0;
   std::uint32_t part = 0;
   std::uint32_t parts = 1;
+  std::string names;  // `Schema::names`.
 };
 
 /// Writes batches and frontiers in the order given. Every failure throws `Error`. A writer that is
@@ -44,7 +46,7 @@ class CaptureWriter {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  Hidden<State> state_;
 };
 
 /// Reads a part that is not trusted. Every failure throws `Error` with the part's name, and damage
@@ -83,7 +85,7 @@ class CaptureReader {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  Hidden<State> state_;
 };
 
 /// Makes the folder `path` unless it exists, and returns the path of one part in it.

@@ -43,16 +43,19 @@ template <class T>
 using Records = typename ListViewOf<T>::type;
 
 template <class T>
-Records<T> records_of(const RawBatch& batch) {
+Records<T> records_of(const RawBatch& batch, std::size_t first = 0) {
   if constexpr (Columnar<T>) {
     std::array<Column, Codec<T>::kColumns> columns{};
     if (batch.count != 0) {
       const auto* table = reinterpret_cast<const ColumnExtent*>(batch.data);
-      for_indices<Codec<T>::kColumns>([&](auto i) { columns[i] = batch.data + table[i].offset; });
+#pragma GCC unroll 16
+      for (std::size_t i = 0; i < Codec<T>::kColumns; ++i) {
+        columns[i] = batch.data + table[i].offset;
+      }
     }
-    return {columns.data(), 0, batch.count};
+    return {columns.data(), first, batch.count - first};
   } else {
-    return {reinterpret_cast<const T*>(batch.data), batch.count};
+    return {reinterpret_cast<const T*>(batch.data) + first, batch.count - first};
   }
 }
 

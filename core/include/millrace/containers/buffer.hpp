@@ -4,7 +4,7 @@
 // worker, that worker gets a block of its own whose release sends them back.
 #pragma once
 
-#include <millrace/containers/arena.hpp>
+#include <millrace/support/arena.hpp>
 
 #include <cstddef>
 #include <cstdint>

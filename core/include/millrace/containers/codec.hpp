@@ -5,8 +5,8 @@
 // (alternative, index) and then each alternative's columns. A struct has its fields' columns.
 #pragma once
 
-#include <millrace/containers/bytes.hpp>
 #include <millrace/containers/shape.hpp>
+#include <millrace/simd/bytes.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -91,7 +91,10 @@ class ListView {
   /// @private For the runtime.
   ListView(const detail::Column* columns, std::size_t first, std::size_t size)
       : first_(first), size_(size) {
-    detail::for_indices<detail::Codec<T>::kColumns>([&](auto i) { columns_[i] = columns[i]; });
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < detail::Codec<T>::kColumns; ++i) {
+      columns_[i] = columns[i];
+    }
   }
 
   /// The number of values.

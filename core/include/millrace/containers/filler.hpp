@@ -1,9 +1,13 @@
 // Fills one buffer with records, in place. Builders, outputs and exchanges are made of these.
+//
+// Only appending a record knows its type. Opening and sealing go by a `RecordLayout`, and are
+// compiled once.
 #pragma once
 
 #include <millrace/containers/batch.hpp>
 #include <millrace/containers/held_views.hpp>
 #include <millrace/containers/pool.hpp>
+#include <millrace/support/function_ref.hpp>
 
 #include <memory>
 
@@ -31,11 +35,32 @@ Buffer open_columns(BufferSource& source, std::span<Cursor> columns, const std::
 void seal_columns(Buffer& buffer, std::span<Cursor> columns, std::uint32_t* used,
                   std::size_t alignment);
 
+/// What code that is compiled once must know of a type of record.
+struct RecordLayout {
+  std::uint32_t stride;   // A record's bytes in its array, or in its first column.
+  std::uint32_t columns;  // Zero for an array.
+  std::uint32_t alignment;
+  void (*destroy)(std::byte*, std::size_t) noexcept;  // For an array of objects.
+
+  [[nodiscard]] bool flat() const { return columns == 0 && destroy == nullptr; }
+};
+
+template <class T>
+inline constexpr RecordLayout kLayout{sizeof(T), 0, alignof(T), nullptr};
+template <Columnar T>
+inline constexpr RecordLayout kLayout<T>{Codec<T>::kStride, Codec<T>::kColumns,
+                                         std::max<std::uint32_t>(Codec<T>::kAlignment, 8), nullptr};
+template <Boxed T>
+inline constexpr RecordLayout kLayout<T>{
+    sizeof(T), 0, alignof(T), [](std::byte* data, std::size_t bytes) noexcept {
+      std::destroy_n(reinterpret_cast<T*>(data), bytes / sizeof(T));
+    }};
+
 /// The arguments of a `give` as one value: the record or its view, or else a tuple of its fields.
 template <class T, class... Args>
 [[gnu::always_inline]] inline decltype(auto) as_record(Args&&... args) {
   if constexpr (sizeof...(Args) == 1 && (!HasFields<T> || (HasFields<std::decay_t<Args>> && ...))) {
-    return (std::forward<Args>(args), ...);
+    return (static_cast<Args&&>(args), ...);
   } else {
     return std::forward_as_tuple(args...);
   }
@@ -47,193 +72,125 @@ inline void prefetch_ahead(const void* at, std::size_t further = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(ahead), 1);
 }
 
-/// An array of flat or boxed records.
-template <class T>
-class Filler {
-  static_assert(warn_of_views<T>());
+template <std::size_t Columns>
+[[gnu::always_inline]] inline bool fits(const std::size_t* need, const Cursor* columns) {
+  bool all = true;
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < Columns; ++i) {
+    all &= need[i] <= static_cast<std::size_t>(columns[i].end - columns[i].at);
+  }
+  return all;
+}
 
- public:
-  Filler() = default;
-  Filler(const Filler&) = delete;
-  Filler& operator=(const Filler&) = delete;
-  ~Filler() { seal(); }
-
-  /// Appends a record. When there is no room, `ship(Sealed)` first gets the full buffer, if any.
-  template <class Ship, class... Args>
-  [[gnu::always_inline]] void put(BufferSource& source, Ship&& ship, Args&&... args) {
+/// Appends a record at a filler's `cursors`. If there is no room, it first calls `renew(need)`,
+/// where `need` has the bytes for each column, or is null for an array.
+template <class T, class Renew, class... Args>
+[[gnu::always_inline]] inline void append(Cursor* cursors, const Renew& renew, Args&&... args) {
+  if constexpr (Columnar<T>) {
+    const auto& record = as_record<T>(args...);
+    std::array<std::size_t, Codec<T>::kColumns> need{};
+    Codec<T>::measure(record, need.data());
+    if (!fits<Codec<T>::kColumns>(need.data(), cursors)) [[unlikely]] {
+      const auto copy = need;  // Only this one needs an address.
+      renew(copy.data());
+    }
+    Codec<T>::write(record, cursors);
+  } else {
     static_assert(std::is_constructible_v<T, Args...>,
                   "give a record of the stream's type, or one value for each of its fields");
-    if (at_ == end_) [[unlikely]] {
-      renew(source, ship);
+    if (cursors->at == cursors->end) [[unlikely]] {
+      renew(nullptr);
     }
     if constexpr (sizeof...(Args) == 1 && std::is_arithmetic_v<T>) {
-      ::new (at_) T(static_cast<T>(args)...);
+      ::new (cursors->at) T(static_cast<T>(args)...);
     } else {
-      ::new (at_) T(std::forward<Args>(args)...);
+      ::new (cursors->at) T(static_cast<Args&&>(args)...);
     }
-    ++at_;
+    cursors->at += sizeof(T);
   }
+}
 
-  /// Appends `count` flat records, with one look at the room for as many as fit.
-  template <class Ship, std::random_access_iterator Iterator>
-  [[gnu::always_inline]] void put_many(BufferSource& source, Ship&& ship, Iterator next,
-                                       std::size_t count) {
-    while (count != 0) {
-      if (at_ == end_) [[unlikely]] {
-        renew(source, ship);
-      }
-      const std::size_t part = std::min(count, room().size());
-      T* const to = at_;
-      if constexpr (std::contiguous_iterator<Iterator> &&
-                    std::same_as<std::iter_value_t<Iterator>, T>) {
-        std::memcpy(static_cast<void*>(to), std::to_address(next), part * sizeof(T));
-      } else {
-        for (std::size_t i = 0; i < part; ++i) {
-          ::new (to + i) T(next[static_cast<std::iter_difference_t<Iterator>>(i)]);
-        }
-      }
-      at_ = to + part;
-      next += static_cast<std::iter_difference_t<Iterator>>(part);
-      count -= part;
-    }
+class FillerCore {
+ public:
+  /// A layout with columns needs a cursor and a size for each, which start as zeros.
+  explicit FillerCore(const RecordLayout& layout, Cursor* columns = nullptr,
+                      std::uint32_t* used = nullptr) noexcept
+      : layout_(&layout), columns_(columns), used_(used) {}
+  /// Only before it is first opened.
+  FillerCore(FillerCore&&) noexcept = default;
+  ~FillerCore();
+
+  /// Takes up a buffer, unless it has one.
+  void open(BufferSource& source);
+  /// Gives `ship` the records that it has, and takes a buffer with room for `need`.
+  void renew(BufferSource& source, FunctionRef<void(Sealed)> ship, const std::size_t* need);
+  Sealed seal();
+
+  [[nodiscard]] bool empty() const {
+    const Cursor& first = columns_ != nullptr ? *columns_ : array;
+    return first.at == first.begin;
   }
-
-  template <class Ship>
-  [[gnu::noinline]] void renew(BufferSource& source, Ship& ship) {
-    // Shipping runs other code, which may in turn give records to this filler.
-    while (!empty()) {
-      ship(seal());
-    }
-    open(source);
-  }
-
-  void open(BufferSource& source) {
-    if (buffer_) {
-      return;
-    }
-    buffer_ = source.acquire(sizeof(T));
-    if constexpr (Boxed<T>) {
-      buffer_.block()->destroy = [](std::byte* data, std::size_t bytes) noexcept {
-        std::destroy_n(reinterpret_cast<T*>(data), bytes / sizeof(T));
-      };
-    }
-    begin_ = at_ = reinterpret_cast<T*>(buffer_.data());
-    end_ = at_ + buffer_.capacity() / sizeof(T);
-  }
-
-  Sealed seal() {
-    const auto count = static_cast<std::size_t>(at_ - begin_);
-    if (buffer_) {
-      buffer_.resize(count * sizeof(T));
-    }
-    begin_ = at_ = end_ = nullptr;
-    return {std::move(buffer_), count};
-  }
-
-  [[nodiscard]] bool empty() const { return at_ == begin_; }
   [[nodiscard]] bool is_open() const { return static_cast<bool>(buffer_); }
-  /// For kernels that write many records at once: the free part, and how much of it they filled.
-  [[nodiscard]] std::span<T> room() const { return {at_, end_}; }
-  void filled(std::size_t count) { at_ += count; }
-  void prefetch() const { prefetch_ahead(at_); }
+  template <class T>
+  [[nodiscard]] Cursor* cursors() {
+    return Columnar<T> ? columns_ : &array;
+  }
+
+  /// For kernels that write many flat records at once: the free part, and how much they filled.
+  template <class T>
+  [[nodiscard]] std::span<T> room() const {
+    return {reinterpret_cast<T*>(array.at), reinterpret_cast<T*>(array.end)};
+  }
+  template <class T>
+  void filled(std::size_t count) {
+    array.at += count * sizeof(T);
+  }
+
+  Cursor array;  // Unused if there are columns.
 
  private:
-  T* at_ = nullptr;
-  T* end_ = nullptr;
-  T* begin_ = nullptr;
+  const RecordLayout* layout_;
+  Cursor* columns_;
+  std::uint32_t* used_;
   Buffer buffer_;
 };
 
-template <Columnar T>
-class Filler<T> {
-  static_assert(warn_of_views<T>());
-  static constexpr std::size_t kColumns = Codec<T>::kColumns;
-  static constexpr std::size_t kAlignment = std::max<std::size_t>(Codec<T>::kAlignment, 8);
-  using Need = std::array<std::size_t, kColumns>;
-  using Cursors = std::array<Cursor, kColumns>;
-
+template <std::size_t Columns>
+class ColumnFiller : public FillerCore {
  public:
-  template <class Ship, class... Args>
-  [[gnu::always_inline]] void put(BufferSource& source, Ship&& ship, Args&&... args) {
-    const auto& record = as_record<T>(args...);
-    Need need{};
-    Codec<T>::measure(record, need.data());
-    if (!fits(need, columns_)) [[unlikely]] {
-      renew(source, ship, Need(need));
-    }
-    Codec<T>::write(record, columns_.data());
-  }
-
-  /// Appends `records[first + i]` for each `i` of `chosen`.
-  template <class Ship>
-  void put_chosen(BufferSource& source, Ship& ship, const ListView<T> records, std::size_t first,
-                  std::span<const std::uint32_t> chosen) {
-    for (const std::uint32_t *next = chosen.data(), *end = next + chosen.size(); next != end;) {
-      // A copy can stay in registers, as long as it is never moved as a whole.
-      Cursors columns;
-      for_indices<kColumns>([&](auto i) {
-        columns[i].begin = columns_[i].begin;
-        columns[i].at = columns_[i].at;
-        columns[i].end = columns_[i].end;
-      });
-      Need need{};
-      for (; next != end; ++next) {
-        const View<T> record = records[first + *next];
-        need = {};
-        Codec<T>::measure(record, need.data());
-        if (!fits(need, columns)) [[unlikely]] {
-          break;
-        }
-        Codec<T>::write(record, columns.data());
-      }
-      for_indices<kColumns>([&](auto i) { columns_[i].at = columns[i].at; });
-      if (next != end) {
-        renew(source, ship, Need(need));
-      }
-    }
-  }
-
-  void prefetch() const { prefetch_ahead(columns_.back().at); }
-
-  void open(BufferSource& source) {
-    if (!buffer_) {
-      buffer_ = open_columns(source, columns_, Need{}.data(), used_.data(), kAlignment);
-    }
-  }
-
-  Sealed seal() {
-    const auto count =
-        static_cast<std::size_t>(columns_[0].at - columns_[0].begin) / Codec<T>::kStride;
-    if (buffer_) {
-      seal_columns(buffer_, columns_, used_.data(), kAlignment);
-    }
-    return {std::move(buffer_), count};
-  }
-
-  [[nodiscard]] bool empty() const { return columns_[0].at == columns_[0].begin; }
-  [[nodiscard]] bool is_open() const { return static_cast<bool>(buffer_); }
+  explicit ColumnFiller(const RecordLayout& layout) : FillerCore(layout, cursors_, used_) {}
+  ColumnFiller(ColumnFiller&&) = delete;
+  Cursor* own_cursors() { return cursors_; }
 
  private:
-  [[gnu::always_inline]] static bool fits(const Need& need, const Cursors& columns) {
-    bool all = true;
-    for_indices<kColumns>([&](auto i) {
-      all &= need[i] <= static_cast<std::size_t>(columns[i].end - columns[i].at);
-    });
-    return all;
-  }
+  Cursor cursors_[Columns]{};
+  std::uint32_t used_[Columns]{};
+};
 
-  template <class Ship>
-  [[gnu::noinline]] void renew(BufferSource& source, Ship& ship, const Need& need) {
-    // Shipping runs other code, which may in turn give records to this filler.
-    while (!empty()) {
-      ship(seal());
-    }
-    buffer_ = open_columns(source, columns_, need.data(), used_.data(), kAlignment);
-  }
+template <>
+class ColumnFiller<0> : public FillerCore {
+ public:
+  explicit ColumnFiller(const RecordLayout& layout) : FillerCore(layout) {}
+  ColumnFiller(ColumnFiller&&) = delete;
+  Cursor* own_cursors() { return &array; }
+};
 
-  Cursors columns_{};
-  std::array<std::uint32_t, kColumns> used_{};
-  Buffer buffer_;
+template <class T>
+class Filler : public ColumnFiller<kLayout<T>.columns> {
+  static_assert(warn_of_views<T>());
+
+ public:
+  Filler() : ColumnFiller<kLayout<T>.columns>(kLayout<T>) {}
+
+  /// Appends a record. When there is no room, `ship(Sealed)` first gets the full buffer, if any.
+  template <class Ship, class... Args>
+  [[gnu::always_inline]] void put(BufferSource& source, const Ship& ship, Args&&... args) {
+    const auto renew = [&](const std::size_t* need) __attribute__((always_inline)) {
+      const Ship copy = ship;  // Only this one needs an address.
+      FillerCore::renew(source, copy, need);
+    };
+    detail::append<T>(this->own_cursors(), renew, static_cast<Args&&>(args)...);
+  }
 };
 
 }  // namespace millrace::detail

@@ -1,14 +1,17 @@
 // Dealing records out to a filler for each destination: the kernel of an exchange.
 //
-// Small flat records for few destinations go in vector passes: all keys, all destinations, and then
-// the copies, or all three at once where `halve` applies. Other records take one scalar pass, which
-// is bound by its scattered stores, and computes the keys while it waits for those.
+// `Partition::deal` takes two passes over a run of records: the keys, and then the copies. Only the
+// first depends on the key's function, and for flat records the second is compiled once.
+//
+// `FusedRoute` is faster, and is compiled for each function. Small flat records for few
+// destinations go in vector passes, or in one where `halve` applies. Other records take one scalar
+// pass, which is bound by its scattered stores, and computes the keys while it waits for those.
 #pragma once
 
-#include <millrace/containers/bytes.hpp>
 #include <millrace/containers/filler.hpp>
-#include <millrace/containers/halve.hpp>
-#include <millrace/containers/select.hpp>
+#include <millrace/simd/bytes.hpp>
+#include <millrace/simd/halve.hpp>
+#include <millrace/simd/select.hpp>
 
 #include <vector>
 
@@ -58,164 +61,310 @@ class Modulus {
 /// The numbers below `kTagRun`.
 extern const std::array<std::uint32_t, kTagRun> kRunPositions;
 
-/// Writes the destinations of up to `kTagRun` records from `first` on, and returns their number.
-template <class T, class Tag, class Route>
-std::size_t find_destinations(const Records<T> records, std::size_t first, Route& route,
-                              const Modulus& modulus, Tag* to) {
-  const std::size_t count = std::min(records.size() - first, kTagRun);
-  alignas(64) std::array<std::uint64_t, kTagRun> keys;
-  auto key_of = [&route](const auto& record) { return static_cast<std::uint64_t>(route(record)); };
-  if constexpr (Flat<T> && sizeof(T) <= 8) {  // Vectors gather wider records' fields slowly.
-    if (std::has_single_bit(modulus.divisor())) {
-      auto masked = [&key_of, mask = modulus.divisor() - 1](const T& record) {
-        return static_cast<Tag>(key_of(record) & mask);
-      };
-      transform(simd_level(), &records[first], count, to, masked);
-      return count;
-    }
-    transform(simd_level(), &records[first], count, keys.data(), key_of);
-  } else {
-    for (std::size_t i = 0; i < count; ++i) {
-      keys[i] = key_of(records[first + i]);
-    }
-  }
-  modulus.reduce(std::span(keys).first(count), to);
-  return count;
-}
+class Partition;
 
-template <class T>
+/// Some records of a batch: `first` plus each of `records`.
+struct Picked {
+  const RawBatch& batch;
+  bool exclusive;  // Its objects may be moved.
+  std::size_t first;
+  std::span<const std::uint32_t> records;
+};
+
+/// What an exchange must be told of its records.
+class Route {
+ public:
+  explicit Route(const RecordLayout& of) : layout(of) {}
+  Route(const Route&) = delete;
+  Route& operator=(const Route&) = delete;
+  virtual ~Route();
+
+  /// Writes the keys of `count` records from `first` on, at most `kTagRun`.
+  virtual void find_keys(const RawBatch& batch, std::size_t first, std::size_t count,
+                         std::uint64_t* keys) = 0;
+  /// Appends each record to the filler that `to` names, or with no `to` to the first.
+  virtual void copy(const Picked& picked, const std::uint16_t* to, Partition& into) const;
+  /// Appends each record to the filler for its key's remainder.
+  virtual void deal(const RawBatch& batch, Partition& into);
+
+  const RecordLayout& layout;
+};
+
 class Partition {
  public:
-  explicit Partition(std::size_t destinations) : fillers_(destinations), modulus_(destinations) {}
+  /// Gets the fillers' records as they fill up, and must not come back to them.
+  class Sink {
+   public:
+    virtual void ship_full(std::size_t to, Sealed batch) = 0;
 
-  [[nodiscard]] std::span<Filler<T>> fillers() { return fillers_; }
+   protected:
+    ~Sink() = default;
+  };
 
-  /// Appends each record to filler `route(record) % destinations`. `ship(to, Sealed)` gets those
-  /// that fill up, and must not come back here.
-  template <class Route, class Ship>
-  void deal(const RawBatch& batch, Route& route, Pool& pool, const Ship& ship) {
+  // Up to this many, a pass for each destination beats one pass for all.
+  static constexpr std::size_t kFewDestinations = 4;
+  static constexpr std::size_t kFewRecords = 16;
+
+  Partition(const RecordLayout& layout, std::size_t destinations, Pool& pool, Sink& sink);
+  Partition(const Partition&) = delete;
+  Partition& operator=(const Partition&) = delete;
+  ~Partition();
+
+  [[nodiscard]] std::span<FillerCore> fillers() { return fillers_; }
+  [[nodiscard]] const Modulus& modulus() const { return modulus_; }
+  [[nodiscard]] Simd level() const { return level_; }
+  /// For records of 4 or 8 bytes, or else for positions in a run.
+  [[nodiscard]] SelectKernel select() const { return select_; }
+
+  void deal(const RawBatch& batch, Route& route);
+  /// Appends a run of flat records of 4 or 8 bytes to the fillers that their tags name.
+  void deal_tagged(const void* records, const std::uint8_t* tags, std::size_t count);
+  void renew(std::size_t to, const std::size_t* need);
+
+  /// For `append`.
+  struct Renew {
+    Partition& partition;
+    std::size_t to;
+    void operator()(const std::size_t* need) const { partition.renew(to, need); }
+  };
+
+ private:
+  Vec<Cursor> columns_;
+  Vec<std::uint32_t> used_;
+  Vec<FillerCore> fillers_;
+  Modulus modulus_;
+  std::size_t stride_;
+  Pool& pool_;
+  Sink& sink_;
+  Simd level_ = simd_level();
+  SelectKernel select_;
+};
+
+/// Calls `code` with a record's size: as a constant if it is a common one.
+template <class Code>
+void with_record_bytes(std::size_t bytes, Code code) {
+  const auto among = [&]<std::size_t... Common>(std::index_sequence<Common...>) {
+    return ((bytes == Common && (code(std::integral_constant<std::size_t, Common>{}), true)) ||
+            ...);
+  };
+  if (!among(std::index_sequence<4, 8, 12, 16, 24, 32, 40, 48, 64>{})) {
+    code(bytes);
+  }
+}
+
+/// The part of a route that depends on the record alone.
+template <class T>
+class RecordRoute : public Route {
+ public:
+  RecordRoute() : Route(kLayout<T>) {}
+
+  void copy(const Picked& picked, const std::uint16_t* to, Partition& into) const final {
+    const Records<T> records = records_of<T>(picked.batch);
+    FillerCore* const fillers = into.fillers().data();
+    for (const std::uint32_t index : picked.records) {
+      const Partition::Renew renew{into, to != nullptr ? *to++ : 0U};
+      Cursor* const cursors = fillers[renew.to].cursors<T>();
+      if constexpr (Boxed<T>) {
+        if (picked.exclusive) {
+          detail::append<T>(cursors, renew,
+                            std::move(const_cast<T&>(records[picked.first + index])));
+          continue;
+        }
+      }
+      detail::append<T>(cursors, renew, pass_on<T>(picked.batch, records[picked.first + index]));
+    }
+  }
+};
+
+/// Routes by `key(record)`, with as little code as can be.
+template <class T, class Key>
+class KeyRoute : public std::conditional_t<Flat<T>, Route, RecordRoute<T>> {
+ public:
+  explicit KeyRoute(Key&& key)
+    requires Flat<T>
+      : Route(kLayout<T>), key_(std::move(key)) {}
+  explicit KeyRoute(Key&& key) : key_(std::move(key)) {}
+
+  void find_keys(const RawBatch& batch, std::size_t first, std::size_t count,
+                 std::uint64_t* keys) override {
     const Records<T> records = records_of<T>(batch);
+    for (std::size_t i = 0; i < count; ++i) {
+      keys[i] = static_cast<std::uint64_t>(key_(records[first + i]));
+    }
+  }
+
+ protected:
+  Key key_;
+};
+
+/// The same with the fastest kernels.
+template <class T, class Key>
+class FusedRoute final : public KeyRoute<T, Key> {
+ public:
+  using KeyRoute<T, Key>::KeyRoute;
+
+  void find_keys(const RawBatch& batch, std::size_t first, std::size_t count,
+                 std::uint64_t* keys) override {
+    if constexpr (Flat<T> && sizeof(T) <= 8) {  // Vectors gather wider records' fields slowly.
+      auto key_of = [&key = key_](const T& record) {
+        return static_cast<std::uint64_t>(key(record));
+      };
+      transform(simd_level(), &records_of<T>(batch)[first], count, keys, key_of);
+    } else {
+      KeyRoute<T, Key>::find_keys(batch, first, count, keys);
+    }
+  }
+
+  void deal(const RawBatch& batch, Partition& into) override {
+    const Records<T> records = records_of<T>(batch);
+    const std::size_t destinations = into.fillers().size();
     if constexpr (Flat<T> && kHasHalveKernel<T>) {
-      if (fillers_.size() == 2 && level_ == Simd::avx512 && batch.count >= kFewRecords) {
-        return deal_between_two(records, route, pool, ship);
+      if (destinations == 2 && into.level() == Simd::avx512 &&
+          batch.count >= Partition::kFewRecords) {
+        return deal_between_two(records, into);
       }
     }
     if constexpr (kSelects || (Columnar<T> && kCopiesTextUnbranched)) {
-      if (fillers_.size() <= kFewDestinations && batch.count >= kFewRecords) {
-        return deal_among_few(records, route, pool, ship);
+      if (destinations <= Partition::kFewDestinations && batch.count >= Partition::kFewRecords) {
+        return deal_among_few(batch, into);
       }
     }
     if constexpr (Flat<T> && sizeof(T) <= kLargestUncheckedBytes) {
-      if (fillers_.size() <= kSomeDestinations && batch.count >= 8 * fillers_.size()) {
-        return deal_among_some(records, route, pool, ship);
+      if (destinations <= kSomeDestinations && batch.count >= 8 * destinations) {
+        return deal_among_some(records, into);
       }
     }
-    Filler<T>* const fillers = fillers_.data();
-    const Modulus modulus = modulus_;
+    FillerCore* const fillers = into.fillers().data();
+    const Modulus modulus = into.modulus();
     const bool by_mask = std::has_single_bit(modulus.divisor());
     for (std::size_t i = 0, count = batch.count; i < count; ++i) {
       decltype(auto) record = records[i];
-      const auto key = static_cast<std::uint64_t>(route(record));
+      const auto key = static_cast<std::uint64_t>(key_(record));
       const std::size_t to = by_mask ? key & (modulus.divisor() - 1) : modulus.remainder(key);
-      fillers[to].put(pool, ShipTo<Ship>{ship, to}, pass_on<T>(batch, record));
-      fillers[to].prefetch();  // The processor follows only a few streams by itself.
+      Cursor* const cursors = fillers[to].cursors<T>();
+      detail::append<T>(cursors, Partition::Renew{into, to}, pass_on<T>(batch, record));
+      prefetch_ahead(cursors[kLastColumn].at);  // The processor follows only a few streams itself.
     }
   }
 
  private:
-  // Up to this many, a pass for each destination beats one pass for all.
-  static constexpr std::size_t kFewDestinations = 4;
+  using KeyRoute<T, Key>::key_;
+
   // Up to this many, each can be given room for a whole run beforehand.
   static constexpr std::size_t kSomeDestinations = 16;
   static constexpr std::size_t kLargestUncheckedBytes = 32;
-  static constexpr std::size_t kFewRecords = 16;
   static constexpr bool kSelects = Flat<T> && kHasSelectKernel<T> && sizeof(T) <= 8;
+  static constexpr std::size_t kLastColumn = std::max(kLayout<T>.columns, 1U) - 1;
 
-  template <class Ship>
-  struct ShipTo {
-    const Ship& ship;
-    std::size_t to;
-    void operator()(Sealed batch) const { ship(to, std::move(batch)); }
-  };
-
-  template <class Route, class Ship>
-  [[gnu::noinline]] void deal_between_two(std::span<const T> records, Route& route, Pool& pool,
-                                          const Ship& ship) {
+  [[gnu::noinline]] void deal_between_two(std::span<const T> records, Partition& into) {
+    FillerCore* const fillers = into.fillers().data();
     while (!records.empty()) {
       std::size_t count = records.size();
       for (std::size_t to = 0; to < 2; ++to) {
-        if (fillers_[to].room().size() < std::min(count, kTagRun)) {
-          ShipTo<Ship> full{ship, to};
-          fillers_[to].renew(pool, full);
+        if (fillers[to].room<T>().size() < std::min(count, kTagRun)) {
+          into.renew(to, nullptr);
         }
-        if (const std::size_t room = fillers_[to].room().size(); room < count) {
+        if (const std::size_t room = fillers[to].room<T>().size(); room < count) {
           count = room - room % kTagRun;
         }
       }
-      const std::size_t odd =
-          halve(records.data(), count, route, fillers_[0].room().data(), fillers_[1].room().data());
-      fillers_[0].filled(count - odd);
-      fillers_[1].filled(odd);
+      const std::size_t odd = halve(records.data(), count, key_, fillers[0].room<T>().data(),
+                                    fillers[1].room<T>().data());
+      fillers[0].filled<T>(count - odd);
+      fillers[1].filled<T>(odd);
       records = records.subspan(count);
     }
   }
 
-  template <class Route, class Ship>
-  [[gnu::noinline]] void deal_among_few(const Records<T>& records, Route& route, Pool& pool,
-                                        const Ship& ship) {
+  void find_tags(const RawBatch& batch, std::size_t first, std::size_t count,
+                 const Modulus& modulus, std::uint8_t* tags) {
+    if constexpr (kSelects) {
+      if (std::has_single_bit(modulus.divisor())) {
+        auto masked = [&key = key_, mask = modulus.divisor() - 1](const T& record) {
+          return static_cast<std::uint8_t>(static_cast<std::uint64_t>(key(record)) & mask);
+        };
+        return transform(simd_level(), &records_of<T>(batch)[first], count, tags, masked);
+      }
+    }
+    alignas(64) std::array<std::uint64_t, kTagRun> keys;
+    find_keys(batch, first, count, keys.data());
+    modulus.reduce(std::span(keys).first(count), tags);
+  }
+
+  [[gnu::noinline]] void deal_among_few(const RawBatch& batch, Partition& into) {
+    const Records<T> records = records_of<T>(batch);
     alignas(64) std::array<std::uint8_t, kTagRun> tags;
-    for (std::size_t first = 0; first < records.size(); first += kTagRun) {
-      const std::size_t count = find_destinations<T>(records, first, route, modulus_, tags.data());
-      for (std::size_t to = 0; to < fillers_.size(); ++to) {
-        const auto tag = static_cast<std::uint8_t>(to);
-        Filler<T>& filler = fillers_[to];
-        ShipTo<Ship> full{ship, to};
-        if constexpr (kSelects) {
-          if (filler.room().size() < count) {
-            filler.renew(pool, full);
-          }
-          filler.filled(select_(&records[first], tags.data(), count, tag, filler.room().data()));
-        } else {
+    for (std::size_t first = 0; first < batch.count; first += kTagRun) {
+      const std::size_t count = std::min(batch.count - first, kTagRun);
+      find_tags(batch, first, count, into.modulus(), tags.data());
+      if constexpr (kSelects) {
+        into.deal_tagged(&records[first], tags.data(), count);
+      } else {
+        for (std::size_t to = 0; to < into.fillers().size(); ++to) {
           alignas(64) std::array<std::uint32_t, kTagRun> chosen;
-          const std::size_t size =
-              select_(kRunPositions.data(), tags.data(), count, tag, chosen.data());
-          filler.put_chosen(pool, full, records, first, {chosen.data(), size});
+          const std::size_t size = into.select()(kRunPositions.data(), tags.data(), count,
+                                                 static_cast<std::uint8_t>(to), chosen.data());
+          copy_chosen(records, first, {chosen.data(), size}, to, into);
         }
       }
     }
   }
 
-  template <class Route, class Ship>
-  [[gnu::noinline]] void deal_among_some(std::span<const T> records, Route& route, Pool& pool,
-                                         const Ship& ship) {
+  static void copy_chosen(const Records<T> records, std::size_t first,
+                          std::span<const std::uint32_t> chosen, std::size_t to, Partition& into) {
+    constexpr std::size_t kColumns = kLayout<T>.columns;
+    Cursor* const kept = into.fillers()[to].cursors<T>();
+    for (const std::uint32_t *next = chosen.data(), *end = next + chosen.size(); next != end;) {
+      // A copy can stay in registers, as long as it is never moved as a whole.
+      std::array<Cursor, kColumns> columns;
+      for_indices<kColumns>([&](auto i) {
+        columns[i].begin = kept[i].begin;
+        columns[i].at = kept[i].at;
+        columns[i].end = kept[i].end;
+      });
+      std::array<std::size_t, kColumns> need{};
+      for (; next != end; ++next) {
+        const View<T> record = records[first + *next];
+        need = {};
+        Codec<T>::measure(record, need.data());
+        if (!fits<kColumns>(need.data(), columns.data())) [[unlikely]] {
+          break;
+        }
+        Codec<T>::write(record, columns.data());
+      }
+      for_indices<kColumns>([&](auto i) { kept[i].at = columns[i].at; });
+      if (next != end) {
+        const auto copy = need;
+        into.renew(to, copy.data());
+      }
+    }
+  }
+
+  [[gnu::noinline]] void deal_among_some(std::span<const T> records, Partition& into) {
+    const std::span<FillerCore> fillers = into.fillers();
     std::array<T*, kSomeDestinations> ends;
-    const std::size_t share_bytes = kTagRun * sizeof(T) / fillers_.size();
+    const std::size_t share_bytes = kTagRun * sizeof(T) / fillers.size();
     for (std::size_t first = 0; first < records.size(); first += kTagRun) {
       const std::size_t count = std::min(records.size() - first, kTagRun);
-      for (std::size_t to = 0; to < fillers_.size(); ++to) {
-        if (ShipTo<Ship> full{ship, to}; fillers_[to].room().size() < count) {
-          fillers_[to].renew(pool, full);
+      for (std::size_t to = 0; to < fillers.size(); ++to) {
+        if (fillers[to].room<T>().size() < count) {
+          into.renew(to, nullptr);
         }
-        ends[to] = fillers_[to].room().data();
+        ends[to] = fillers[to].room<T>().data();
         for (std::size_t at = 0; at <= share_bytes; at += kCacheLineBytes) {
           prefetch_ahead(ends[to], share_bytes + at);
         }
       }
-      modulus_.with_remainder([&](auto remainder) {
+      into.modulus().with_remainder([&](auto remainder) {
         for (const T& record : records.subspan(first, count)) {
-          ::new (ends[remainder(route(record))]++) T(record);
+          ::new (ends[remainder(key_(record))]++) T(record);
         }
       });
-      for (std::size_t to = 0; to < fillers_.size(); ++to) {
-        fillers_[to].filled(static_cast<std::size_t>(ends[to] - fillers_[to].room().data()));
+      for (std::size_t to = 0; to < fillers.size(); ++to) {
+        fillers[to].array.at = reinterpret_cast<std::byte*>(ends[to]);
       }
     }
   }
-
-  std::vector<Filler<T>> fillers_;
-  Modulus modulus_;
-  Simd level_ = simd_level();
-  SelectKernel select_ = select_kernel(kSelects ? sizeof(T) : sizeof(std::uint32_t));
 };
 
 }  // namespace millrace::detail

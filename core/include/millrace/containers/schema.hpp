@@ -1,7 +1,8 @@
-// A record type's structure as data, free of compiler-specific names.
+// A record type's structure as data, free of compiler-specific names. Two types match if their
+// structures do, whatever their fields are called.
 #pragma once
 
-#include <millrace/containers/shape.hpp>
+#include <millrace/containers/field_names.hpp>
 
 #include <chrono>
 #include <cstdint>
@@ -35,6 +36,8 @@ struct Schema {
   std::vector<Schema> parts;
   /// Of a flat value. It is not in the text: those who have only the text read by copying.
   std::uint32_t alignment = 1;
+  /// Of a struct's field, if it is known.
+  std::string name;
 
   static constexpr std::size_t kMaxTextBytes = std::size_t{64} << 10;
   static constexpr std::size_t kMaxDepth = 32;
@@ -46,7 +49,20 @@ struct Schema {
   [[nodiscard]] std::string text() const;
   /// The inverse of `text()`, for text that is not trusted. Throws `Error` with the position.
   static Schema parse(std::string_view text);
+
+  /// The fields' names, as in `{shop,at{lat,lon}}`: braces hold each part's name and then its
+  /// parts'. It is empty if no part has a name.
+  [[nodiscard]] std::string names() const;
+  /// The inverse of `names()`, for text that is not trusted. Throws `Error` with the position.
+  void read_names(std::string_view text);
 };
+
+/// For an error about two types that differ: a sentence with their fields' names, or nothing.
+std::string names_of_both(const Schema& first, const Schema& second);
+
+/// For two types that match: warns if a name of one's is that of another field of the other's.
+/// `holder` is what has the first.
+void warn_of_swapped_fields(const std::string& holder, const Schema& first, const Schema& second);
 
 /// Puts the tag of a flat optional or variant where libstdc++'s ABI has it: after the largest part.
 /// With another library the value stays opaque.
@@ -63,6 +79,9 @@ Schema schema_of() {
       [&]<class... Part>(Types<Part...>) {
         (schema.parts.push_back(schema_of<Part>()), ...);
       }(Parts<T>{});
+    }
+    if constexpr (PlainStruct<T>) {
+      for_indices<kFieldCount<T>>([&](auto i) { schema.parts[i].name = field_name<T, i>(); });
     }
     return schema;
   };

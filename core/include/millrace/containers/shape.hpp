@@ -1,7 +1,8 @@
 // What a type is made of, and so how a batch stores it.
 #pragma once
 
-#include <boost/pfr/core.hpp>
+#include <boost/preprocessor/repetition/enum_params.hpp>
+#include <boost/preprocessor/repetition/repeat_from_to.hpp>
 
 #include <array>
 #include <concepts>
@@ -37,11 +38,15 @@ inline constexpr bool kIsSpan<std::span<T, N>> = true;
 template <class... T>
 struct Types {};
 
-// PFR stops the build when it meets a base class or a C array, so those are looked for first.
+// Fields are counted by what can initialise them. That miscounts a base class or a C array, so
+// those are looked for.
 template <std::size_t>
 struct AnyField {
+  // Never called. Clang asks for a body when a std::optional of a local type is a field.
   template <class U>
-  operator U() const&&;
+  operator U() const&& {
+    __builtin_unreachable();
+  }
 };
 template <class T>
 struct AnyBase {
@@ -70,15 +75,25 @@ template <class T>
 concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && !kIsArray<T> &&
                       !requires { T{AnyBase<T>{}}; } && count_plain_fields<T>() != 0;
 
-// PFR is told the count. Its own search starts from the struct's size in bits, which for a struct
-// of a megabyte takes the compiler minutes.
+// Boost.PFR's own count starts from the struct's size in bits, which for a struct of a megabyte
+// takes the compiler minutes, and it cannot be told the count. So the bindings are made here.
+template <std::size_t Count>
+struct Bindings;
+#define MILLRACE_BINDINGS(z, count, unused)                      \
+  template <>                                                    \
+  struct Bindings<count> {                                       \
+    template <class T>                                           \
+    [[gnu::always_inline]] static constexpr auto tie(T& value) { \
+      auto& [BOOST_PP_ENUM_PARAMS_Z(z, count, f)] = value;       \
+      return std::tie(BOOST_PP_ENUM_PARAMS_Z(z, count, f));      \
+    }                                                            \
+  };
+BOOST_PP_REPEAT_FROM_TO(1, 65, MILLRACE_BINDINGS, ~)
+#undef MILLRACE_BINDINGS
+
 template <class T>
 constexpr auto tie_fields(T& value) {
-  constexpr std::size_t kCount = count_plain_fields<std::remove_const_t<T>>();
-  auto tied = boost::pfr::detail::tie_as_tuple(value, boost::pfr::detail::size_t_<kCount>{});
-  return [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return std::tie(boost::pfr::detail::sequence_tuple::get<I>(tied)...);
-  }(std::make_index_sequence<kCount>{});
+  return Bindings<count_plain_fields<std::remove_const_t<T>>()>::tie(value);
 }
 
 template <class T>

@@ -27,9 +27,4 @@ std::size_t compacted_bytes(const Schema& schema, const RawBatch& batch,
 void compact_batch(const Schema& schema, const RawBatch& batch, std::byte* to,
                    std::size_t most_alignment = 64);
 
-/// Appends record `index` as JSON on one line. Structs and lists are arrays, an absent value is
-/// `null`, a variant is `{"ALTERNATIVE":value}` and an opaque value is a string of hex digits.
-/// Infinities and NaN are strings, and bytes that are not UTF-8 become U+FFFD.
-void append_json(std::string& out, const Schema& schema, const RawBatch& batch, std::size_t index);
-
 }  // namespace millrace::detail

@@ -74,6 +74,34 @@ decltype(auto) get(const V& record) {
   }
 }
 
+namespace detail {
+
+template <auto... Members>
+struct FieldsOf {
+  auto operator()(const auto& record) const {
+    return std::tuple<decltype(millrace::get<Members>(record))...>(
+        millrace::get<Members>(record)...);
+  }
+};
+template <auto Member>
+struct FieldsOf<Member> {
+  decltype(auto) operator()(const auto& record) const { return millrace::get<Member>(record); }
+};
+
+template <auto... Members>
+concept FieldList =
+    sizeof...(Members) != 0 && (std::is_member_object_pointer_v<decltype(Members)> && ...);
+
+}  // namespace detail
+
+/// The function that reads a field of a record or of its view, for any operator that takes one:
+/// `reduce(get<&Sale::cents>(), std::plus{})`. Of several fields it makes a tuple.
+template <auto... Members>
+  requires detail::FieldList<Members...>
+constexpr detail::FieldsOf<Members...> get() {
+  return {};
+}
+
 /// Copies what `view` shows into `target`, reusing the memory that `target` has.
 template <Record T, class V>
 void assign(T& target, const V& view) {

@@ -1,14 +1,4 @@
-// An allocator for operator state that comes and goes.
+// Moved. This path stays for programs that include it.
 #pragma once
 
-#include <millrace/containers/arena.hpp>
-
-namespace millrace {
-
-/// A standard allocator on the calling worker's own reserve, for containers that stay on its
-/// thread. Requests of up to 64 KiB never reach malloc, and their memory is kept for reuse until
-/// the worker ends; larger ones go to the heap.
-template <class T>
-using WorkerAllocator = detail::ArenaAllocator<T>;
-
-}  // namespace millrace
+#include <millrace/support/worker_allocator.hpp>

@@ -7,7 +7,7 @@
 namespace millrace {
 namespace detail {
 
-[[noreturn]] void fail_time_backwards(const std::string& from, const std::string& to);
+[[noreturn]] void fail_time_backwards(const TimeDomain& domain, const Word* from, const Word* to);
 [[noreturn]] void fail_no_capability();
 
 struct CapabilityAccess;
@@ -69,7 +69,8 @@ class Capability {
       detail::fail_no_capability();
     }
     if (!less_equal(time(), later)) [[unlikely]] {
-      detail::fail_time_backwards(to_string(time()), to_string(later));
+      detail::fail_time_backwards(detail::kDomain<Time>, words_.data(),
+                                  detail::encode(later).data());
     }
   }
   void acquire(detail::OutputBase* output) {

@@ -44,10 +44,11 @@ using EventListener = std::function<void(const Event&)>;
 
 /// Keeps a listener subscribed. Declare it after what the listener refers to.
 class [[nodiscard]] Observation {
- private:
-  friend class Worker;
+ public:
+  /// @private For the runtime.
   explicit Observation(std::shared_ptr<EventListener> listener) : listener_(std::move(listener)) {}
 
+ private:
   std::shared_ptr<EventListener> listener_;
 };
 

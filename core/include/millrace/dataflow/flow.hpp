@@ -1,9 +1,13 @@
 // The handle of a running dataflow.
 #pragma once
 
-#include <millrace/dataflow/dataflow.hpp>
+#include <exception>
+#include <memory>
 
 namespace millrace {
+namespace detail {
+class Dataflow;
+}
 
 /// Keeps a dataflow from outliving what its operators refer to: declare that before the handle.
 ///
@@ -12,6 +16,8 @@ namespace millrace {
 /// comes from the worker's next step or from its end.
 class [[nodiscard]] Flow {
  public:
+  /// @private For the runtime.
+  explicit Flow(std::shared_ptr<detail::Dataflow> dataflow) : dataflow_(std::move(dataflow)) {}
   Flow(Flow&& other) noexcept;
   Flow& operator=(Flow&& other) noexcept;
   ~Flow() noexcept(false);
@@ -29,9 +35,6 @@ class [[nodiscard]] Flow {
   [[nodiscard]] bool cancelled() const;
 
  private:
-  friend class Worker;
-  explicit Flow(std::shared_ptr<detail::Dataflow> dataflow) : dataflow_(std::move(dataflow)) {}
-
   std::shared_ptr<detail::Dataflow> dataflow_;
   int exceptions_ = std::uncaught_exceptions();
   bool moved_ = false;

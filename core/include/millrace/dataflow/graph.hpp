@@ -2,7 +2,7 @@
 // that all workers built the same thing.
 #pragma once
 
-#include <millrace/containers/small_vec.hpp>
+#include <millrace/support/small_vec.hpp>
 
 #include <array>
 #include <cstdint>
@@ -17,11 +17,14 @@ namespace millrace {
 /// An operator's name, and the place in the user's source where it was written.
 struct Name {
   /// Implicit, so that a string literal is a name with the place of its call.
-  Name(const char* name, std::source_location at = std::source_location::current())
-      : text(name), where(at) {}
+  Name(const char* name, std::source_location at = std::source_location::current());
   /// The same for a string.
-  Name(std::string name, std::source_location at = std::source_location::current())
-      : text(std::move(name)), where(at) {}
+  Name(std::string name, std::source_location at = std::source_location::current());
+  Name(const Name&);
+  Name(Name&&) noexcept;
+  Name& operator=(const Name&);
+  Name& operator=(Name&&) noexcept;
+  ~Name();
 
   std::string text;            ///< As messages, `top` and traces show it.
   std::source_location where;  ///< Where it was written.
@@ -59,6 +62,12 @@ class Graph {
 
   std::vector<GraphScope> scopes;
   Vec<GraphNode> nodes;
+  /// What the times of a watermark count, where that is known.
+  struct TimeUnit {
+    NodeId node;
+    double seconds;
+  };
+  SmallVec<TimeUnit> time_units;
 
  private:
   // A large graph comes from a loop over a few lines of source, so its nodes share their names.

@@ -3,6 +3,7 @@
 
 #include <millrace/dataflow/capability.hpp>
 #include <millrace/progress/open_times.hpp>
+#include <millrace/support/reset.hpp>
 
 #include <map>
 #include <variant>
@@ -69,6 +70,14 @@ class Notifications {
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   /// The number of times that wait.
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  /// The memory of their states.
+  [[nodiscard]] std::size_t bytes() const {
+    std::size_t all = 0;
+    for (const auto& [time, entry] : entries_) {
+      all += detail::bytes_held_by(entry.state);
+    }
+    return all;
+  }
 
  private:
   static constexpr std::size_t kMostSpares = 16;
@@ -98,11 +107,7 @@ class Notifications {
   void recycle(typename Entries::node_type node) {
     node.mapped().capability.drop();
     if (spares_.size() < kMostSpares) {
-      if constexpr (requires(State& state) { state.clear(); }) {
-        node.mapped().state.clear();
-      } else {
-        node.mapped().state = State{};
-      }
+      detail::reset(node.mapped().state);
       spares_.push_back(std::move(node));
     }
   }

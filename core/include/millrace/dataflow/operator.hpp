@@ -3,6 +3,7 @@
 
 #include <millrace/dataflow/edge.hpp>
 #include <millrace/dataflow/graph.hpp>
+#include <millrace/dataflow/named_state.hpp>
 #include <millrace/scheduling/activator.hpp>
 #include <millrace/scheduling/vitals.hpp>
 
@@ -135,9 +136,10 @@ class Operator : public Packed {
   Dataflow& dataflow;
   Activator activator;
   SmallVec<Edge*> inputs;
-  SmallVec<OutputBase*> outputs;  // It owns them.
-  std::unique_ptr<Logic> logic;   // Null before it is built, and once it has finished.
-  Tee* relay = nullptr;           // Set if all it does is pass batches on to these readers.
+  SmallVec<OutputBase*> outputs;       // It owns them.
+  std::unique_ptr<Logic> logic;        // Null before it is built, and once it has finished.
+  std::unique_ptr<NamedState> states;  // A list.
+  Tee* relay = nullptr;                // Set if all it does is pass batches on to these readers.
   NodeId node;
   Location location = 0;  // Any one of its outputs'.
 
@@ -162,5 +164,8 @@ class Operator : public Packed {
   Vitals* vitals_;
   std::uint64_t activity_;
 };
+
+/// Throws an `Error` that starts with the operator's name and place.
+[[noreturn]] void fail_port(const Operator& owner, std::string_view problem);
 
 }  // namespace millrace::detail

@@ -11,17 +11,12 @@ class PausingOperator : public InlineOperator,
                         public Deferred,
                         public std::enable_shared_from_this<PausingOperator> {
  public:
-  explicit PausingOperator(const StreamCore& input)
-      : flow_(input.scope.flow), producers_(input.producers), location_(input.location) {}
+  explicit PausingOperator(const StreamCore& input);
+  ~PausingOperator() override;
 
-  void push(const Word* time, const RawBatch& batch) final {
-    if (!paused_.empty()) [[unlikely]] {
-      return push_behind(time, batch);
-    }
-    if (const std::size_t done = work(time, batch, 0); done != batch.count) [[unlikely]] {
-      pause(time, batch, done);
-    }
-  }
+  [[nodiscard]] Pool& pool() const { return *pool_; }
+
+  void push(const Word* time, const RawBatch& batch) final;
 
   /// Whether none of those who feed it could run. A loop's back edge stops only the loop's entries,
   /// so it never stops an operator in the loop.
@@ -39,12 +34,12 @@ class PausingOperator : public InlineOperator,
   };
 
   void pause(const Word* time, const RawBatch& batch, std::size_t done);
-  void push_behind(const Word* time, const RawBatch& batch);
   bool resume() override;
   [[nodiscard]] bool has_paused(Location location, const Word* time) const override;
 
   Fifo<Paused> paused_;
   Dataflow* flow_;
+  Pool* pool_;
   SmallVec<Operator*> producers_;
   Location location_;
 };

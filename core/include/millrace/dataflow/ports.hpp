@@ -9,16 +9,7 @@
 
 namespace millrace {
 
-template <Record T, Timestamp Time>
-class Stream;
-template <Timestamp Time>
-class OperatorBuilder;
-template <Record T, Timestamp Time>
-class OutputPort;
-
 namespace detail {
-
-[[noreturn]] void fail_port(const Operator& owner, std::string_view problem);
 
 /// Where and when a batch was pulled.
 struct Receipt {
@@ -27,25 +18,87 @@ struct Receipt {
   std::uint64_t activation = 0;
 };
 
+/// The edge's next batch, with its time and its receipt. It has no records if there is none.
+Sealed pull(Edge& edge, Word* time, Receipt& receipt);
+
+/// The part of an `OutputPort` that needs no types.
+class OutputCore : public OutputBase, private Flushable, private BufferSource {
+ public:
+  /// How an input reaches it: with no delay if there is no map.
+  struct Path {
+    const TimeMap* map;
+    bool exists;
+  };
+
+  OutputCore(Operator& owner, Location location);
+  ~OutputCore() override;
+
+  /// For `append`.
+  struct Renew {
+    OutputCore& output;
+    void operator()(const std::size_t* need) const { output.renew(need); }
+  };
+  void renew(const std::size_t* need);
+  void flush() final;
+  void ship(Sealed batch) const;
+
+  /// Turns the time of a batch into the earliest at which that allows it to send.
+  void earliest(const Receipt& receipt, Word* time) const {
+    if (receipt.reader != &owner() || receipt.activation != owner().activation ||
+        receipt.input < paths.size()) [[unlikely]] {
+      follow_path(receipt, time);
+    }
+  }
+  /// Throws unless a batch of time `sent` allows it to send at `wanted`.
+  void check_allowed(const Receipt& receipt, const Word* sent, const Word* wanted) const;
+  [[noreturn]] void fail_capability(bool held) const;
+
+  SmallVec<Path> paths;  // For each input; those past the end have no delay.
+
+ protected:
+  /// `time` is that of the records in `filler`.
+  void use(FillerCore& filler, const Word* time) {
+    core_filler_ = &filler;
+    core_time_ = time;
+  }
+
+ private:
+  void follow_path(const Receipt& receipt, Word* time) const;
+  Buffer acquire(std::size_t bytes) final;
+
+  FillerCore* core_filler_ = nullptr;
+  const Word* core_time_ = nullptr;
+  std::size_t time_words_;
+};
+
 }  // namespace detail
+
+template <Record T, Timestamp Time>
+class OutputPort;
 
 /// A batch with its time. Until its operator returns, it also is the right to send at that time.
 /// The records may be kept for longer; the right must be retained as a `Capability`.
 template <Record T, Timestamp Time = Epoch>
 class Received : public Batch<T> {
  public:
-  /// @private For the runtime.
-  Received(Batch<T> batch, const Time& time, const detail::Receipt& receipt)
-      : Batch<T>(std::move(batch)), time_(time), receipt_(receipt) {}
-
   /// The time of all its records.
   [[nodiscard]] const Time& time() const { return time_; }
 
- private:
-  template <Record, Timestamp>
-  friend class OutputPort;
+  /// @private For the runtime: it drops its records, and takes the edge's next if there are any.
+  [[gnu::noinline]] bool pull(detail::Edge& edge) {
+    Batch<T>& batch = *this;
+    batch = {};
+    detail::TimeWords<Time> words{};
+    detail::Sealed next = detail::pull(edge, words.data(), receipt_);
+    batch = {std::move(next.buffer), next.count};
+    time_ = detail::decode<Time>(words.data());
+    return next.count != 0;
+  }
+  /// @private For the runtime.
+  [[nodiscard]] const detail::Receipt& receipt() const { return receipt_; }
 
-  Time time_;
+ private:
+  Time time_{};
   detail::Receipt receipt_;
 };
 
@@ -61,14 +114,8 @@ class InputPort {
   /// The next batch. There is none while the operator's outputs are out of credit; it is run again
   /// when they have some.
   std::optional<Received<T, Time>> next() {
-    const std::unique_ptr<detail::Queued> item = edge_->pull();
-    if (!item) {
-      return std::nullopt;
-    }
-    const detail::Operator& reader = edge_->consumer();
-    return Received<T, Time>({std::move(item->batch.buffer), item->batch.count},
-                             detail::decode<Time>(item->time.data()),
-                             {&reader, edge_->port(), reader.activation});
+    Received<T, Time> batch;
+    return batch.pull(*edge_) ? std::optional(std::move(batch)) : std::nullopt;
   }
 
   /// The earliest times that may still arrive. It does not move while the operator runs.
@@ -89,24 +136,23 @@ class InputPort {
   /// For a range-based `for`. Moving on drops the batch before it pulls the next.
   class Iterator {
    public:
-    explicit Iterator(InputPort& port) : port_(&port), batch_(port.next()) {}
-    Received<T, Time>& operator*() { return *batch_; }
-    void operator++() {
-      batch_.reset();
-      batch_ = port_->next();
-    }
-    bool operator==(std::default_sentinel_t /*end*/) const { return !batch_; }
+    explicit Iterator(InputPort& port) : edge_(port.edge_), pulled_(batch_.pull(*edge_)) {}
+    Received<T, Time>& operator*() { return batch_; }
+    void operator++() { pulled_ = batch_.pull(*edge_); }
+    bool operator==(std::default_sentinel_t /*end*/) const { return !pulled_; }
 
    private:
-    InputPort* port_;
-    std::optional<Received<T, Time>> batch_;
+    detail::Edge* edge_;
+    Received<T, Time> batch_;
+    bool pulled_;
   };
   Iterator begin() { return Iterator(*this); }
   std::default_sentinel_t end() { return {}; }
 
- private:
-  friend class OperatorBuilder<Time>;
+  /// @private For the runtime.
+  [[nodiscard]] detail::Edge& edge() const { return *edge_; }
 
+ private:
   detail::Edge* edge_;
 };
 
@@ -131,8 +177,7 @@ class Session {
     port_->move_to(time_);
     if constexpr (detail::Flat<T> && std::ranges::random_access_range<Range> &&
                   std::ranges::sized_range<Range>) {
-      port_->filler_.put_many(*port_, port_->shipper(), std::ranges::begin(records),
-                              std::ranges::size(records));
+      port_->put_many(std::ranges::begin(records), std::ranges::size(records));
     } else {
       for (auto&& record : records) {
         port_->put(std::forward<decltype(record)>(record));
@@ -158,16 +203,12 @@ class Session {
 
 /// An operator's output.
 template <Record T, Timestamp Time = Epoch>
-class OutputPort final : private detail::OutputBase,
-                         private detail::Flushable,
-                         private BufferSource {
+class OutputPort final : private detail::OutputCore {
  public:
   /// A session at the capability's time. It must be one of this output.
   Session<T, Time> at(const Capability<Time>& capability) {
     if (detail::CapabilityAccess::output_of(capability) != this) [[unlikely]] {
-      detail::fail_port(owner(), capability ? "used a capability of another output; each output "
-                                              "needs its own, from retain"
-                                            : "used an empty capability");
+      fail_capability(static_cast<bool>(capability));
     }
     return {*this, capability.time()};
   }
@@ -187,10 +228,8 @@ class OutputPort final : private detail::OutputBase,
   /// A capability for `time`, which must not be before that.
   template <Record U>
   [[nodiscard]] Capability<Time> retain(const Received<U, Time>& batch, const Time& time) {
-    if (const Time least = earliest(batch); !less_equal(least, time)) {
-      detail::fail_port(owner(), "asked for time " + to_string(time) +
-                                     ", but this batch allows nothing before " + to_string(least));
-    }
+    check_allowed(batch.receipt(), detail::encode(batch.time()).data(),
+                  detail::encode(time).data());
     return detail::CapabilityAccess::make<Time>(*this, time);
   }
 
@@ -200,61 +239,62 @@ class OutputPort final : private detail::OutputBase,
   /// Runs this operator again, at once or by a timer.
   [[nodiscard]] const Activator& activator() const { return owner().activator; }
 
+  /// @private For the runtime. The caller hands it to its operator.
+  static OutputPort& make(detail::Operator& owner, detail::Location location) {
+    return *new OutputPort(owner, location);
+  }
+  /// @private For the runtime.
+  [[nodiscard]] detail::OutputCore& core() { return *this; }
+
  private:
-  friend class OperatorBuilder<Time>;
   friend class Session<T, Time>;
 
-  using OutputBase::OutputBase;
+  OutputPort(detail::Operator& owner, detail::Location location) : OutputCore(owner, location) {
+    use(filler_, time_.data());
+  }
 
   template <Record U>
   Time earliest(const Received<U, Time>& batch) const {
-    const detail::Receipt& receipt = batch.receipt_;
-    if (receipt.reader != &owner() || receipt.activation != owner().activation) [[unlikely]] {
-      detail::fail_port(owner(),
-                        "used a batch from an earlier run as the right to send; keep a "
-                        "capability from retain(batch) instead");
-    }
-    if (receipt.input >= paths_.size()) [[likely]] {
-      return batch.time();
-    }
-    const auto& path = paths_[receipt.input];
-    const auto time = path ? TimestampTraits<Time>::results_in(*path, batch.time()) : std::nullopt;
-    if (!time) {
-      detail::fail_port(owner(), "has no path from this batch's input and time to this output");
-    }
-    return *time;
+    auto words = detail::encode(batch.time());
+    OutputCore::earliest(batch.receipt(), words.data());
+    return detail::decode<Time>(words.data());
   }
 
   void move_to(const Time& time) {
-    if (time != time_) [[unlikely]] {
+    if (time != detail::decode<Time>(time_.data())) [[unlikely]] {
       flush();
-      time_ = time;
+      time_ = detail::encode(time);
     }
   }
-  struct Shipper {
-    OutputPort* port;
-    void operator()(detail::Sealed full) const { port->ship(std::move(full)); }
-  };
-  Shipper shipper() { return {this}; }
   template <class... Args>
   [[gnu::always_inline]] void put(Args&&... args) {
-    filler_.put(*this, shipper(), std::forward<Args>(args)...);
+    detail::append<T>(filler_.own_cursors(), Renew{*this}, std::forward<Args>(args)...);
   }
-  void ship(detail::Sealed batch) {
-    if (batch.count != 0) {
-      readers.push(detail::encode(time_).data(), batch.raw());
+  /// Appends flat records, with one look at the room for as many as fit.
+  template <std::random_access_iterator Iterator>
+  [[gnu::always_inline]] void put_many(Iterator next, std::size_t count) {
+    while (count != 0) {
+      if (filler_.array.at == filler_.array.end) [[unlikely]] {
+        renew(nullptr);
+      }
+      const std::span<T> room = filler_.template room<T>();
+      const std::size_t part = std::min(count, room.size());
+      if constexpr (std::contiguous_iterator<Iterator> &&
+                    std::same_as<std::iter_value_t<Iterator>, T>) {
+        std::memcpy(static_cast<void*>(room.data()), std::to_address(next), part * sizeof(T));
+      } else {
+        for (std::size_t i = 0; i < part; ++i) {
+          ::new (room.data() + i) T(next[static_cast<std::iter_difference_t<Iterator>>(i)]);
+        }
+      }
+      filler_.template filled<T>(part);
+      next += static_cast<std::iter_difference_t<Iterator>>(part);
+      count -= part;
     }
   }
-  void flush() override { ship(filler_.seal()); }
-  Buffer acquire(std::size_t bytes) override {
-    owner().dataflow.flush_later(*this);
-    return readers.acquire(owner().dataflow.fabric().pool(), bytes);
-  }
 
-  Time time_{};
+  detail::TimeWords<Time> time_ = detail::encode(Time{});
   detail::Filler<T> filler_;
-  // For each input; those past the end have the default, which does not advance time.
-  detail::Vec<std::optional<Summary<Time>>> paths_;
 };
 
 }  // namespace millrace

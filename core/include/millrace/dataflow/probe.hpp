@@ -1,23 +1,38 @@
 // Probes: how far a dataflow has come, seen from outside it.
 #pragma once
 
-#include <millrace/dataflow/dataflow.hpp>
 #include <millrace/progress/frontier.hpp>
+#include <millrace/progress/tracker.hpp>
 
 namespace millrace {
+namespace detail {
 
-template <Record T, Timestamp Time>
-class Stream;
+class Dataflow;
+
+/// What a probe and the dataflows that it watches share. It outlives them.
+struct ProbeState {
+  struct Tap {
+    std::shared_ptr<Dataflow> dataflow;
+    Location location;
+    TimeAntichain frontier;
+  };
+
+  /// One at the minimum time.
+  static std::shared_ptr<ProbeState> make(const TimeDomain& domain);
+
+  const TimeDomain* domain;
+  std::vector<Tap> taps;
+  TimeAntichain frontier;  // Of all taps together.
+};
+
+}  // namespace detail
 
 /// Watches the frontier of one or more streams, over all workers. It moves only during steps, and
 /// stays where it was if a dataflow is cancelled. Copies are the same probe.
 template <Timestamp Time = Epoch>
 class Probe {
  public:
-  Probe() : state_(std::make_shared<detail::ProbeState>(&detail::kDomain<Time>)) {
-    state_->frontier.insert(*state_->domain,
-                            detail::encode(TimestampTraits<Time>::minimum()).data());
-  }
+  Probe() : state_(detail::ProbeState::make(detail::kDomain<Time>)) {}
 
   /// The earliest times that may still pass.
   [[nodiscard]] Frontier<Time> frontier() const { return Frontier<Time>(state_->frontier); }
@@ -28,11 +43,10 @@ class Probe {
   /// Whether the streams have ended.
   [[nodiscard]] bool done() const { return frontier().empty(); }
 
- private:
-  friend class Worker;
-  template <Record, Timestamp>
-  friend class Stream;
+  /// @private For the runtime.
+  [[nodiscard]] const std::shared_ptr<detail::ProbeState>& state() const { return state_; }
 
+ private:
   std::shared_ptr<detail::ProbeState> state_;
 };
 

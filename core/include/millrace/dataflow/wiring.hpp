@@ -1,10 +1,13 @@
 // Building a graph without its types. All of this is in use only while a dataflow is being built.
 #pragma once
 
-#include <millrace/containers/shared.hpp>
-#include <millrace/dataflow/dataflow.hpp>
+#include <millrace/dataflow/operator.hpp>
+#include <millrace/dataflow/probe.hpp>
+#include <millrace/support/shared.hpp>
 
 namespace millrace::detail {
+
+extern template class Shared<std::shared_ptr<Dataflow>>;
 
 struct ScopeCore {
   Dataflow* flow = nullptr;
@@ -17,6 +20,11 @@ struct ScopeCore {
   [[nodiscard]] Dataflow& building() const;
   [[nodiscard]] ScopeCore nest(const Name& name, const TimeDomain& inner) const;
   [[nodiscard]] Location add_location(NodeId node) const;
+  /// Every worker must add the same.
+  void add_initial_capability(const OutputBase& output) const;
+  [[nodiscard]] Scheduler& scheduler() const;
+  /// Throws as `building` does.
+  [[nodiscard]] Fabric& fabric() const;
 };
 
 struct StreamCore {
@@ -32,7 +40,14 @@ struct StreamCore {
   Tee& readers_in(const ScopeCore& expected) const;
 };
 
+extern template class Shared<StreamCore>;
 using StreamRef = Shared<StreamCore>;
+
+Fabric& fabric_of(const Edge& edge);
+/// Has the edge's dataflow flush `holder` before it next harvests progress.
+void flush_later(const Edge& edge, Flushable& holder);
+
+void add_probe(const StreamCore& stream, const std::shared_ptr<ProbeState>& probe);
 
 /// Adds a reader that runs on the push path, and returns its output.
 StreamRef add_inline(const StreamRef& input, Name name, std::string_view output_type,
@@ -72,5 +87,7 @@ Relay add_relay(const ScopeCore& scope, Name name, std::string_view type, Merge 
 /// The same on a loop's back edge, at the time that `map` gives.
 Relay add_feedback(const ScopeCore& scope, Name name, std::string_view type, Merge merge,
                    std::unique_ptr<TimeMap> map);
+/// Sends `records` round it.
+void connect_feedback(const Relay& feedback, const StreamRef& records);
 
 }  // namespace millrace::detail

@@ -9,6 +9,7 @@
 #include <millrace/error.hpp>
 #include <millrace/fabric/message.hpp>
 #include <millrace/fabric/shortcuts.hpp>
+#include <millrace/support/hidden.hpp>
 
 #include <chrono>
 #include <memory>
@@ -160,7 +161,7 @@ class Fabric {
   std::size_t peers_;
   std::unique_ptr<Pool> own_pool_;
   Pool* pool_;
-  std::unique_ptr<Inboxes> inboxes_;
+  detail::Hidden<Inboxes> inboxes_;
   bool receiving_ = false;
   detail::Shortcuts no_shortcuts_;
   detail::Shortcuts* shortcuts_ = &no_shortcuts_;

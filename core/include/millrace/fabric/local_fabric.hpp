@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/fabric/channel.hpp>
+#include <millrace/support/hidden.hpp>
 
 #include <memory>
 
@@ -26,7 +27,7 @@ class LocalFabric final : public Fabric {
   std::size_t poll(ReceiveAction /*action*/) override { return 0; }
   Wakeup sleep(const Wait& terms) override;
 
-  std::unique_ptr<Bell> bell_;
+  detail::Hidden<Bell> bell_;
 };
 
 }  // namespace millrace

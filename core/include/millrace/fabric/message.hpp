@@ -1,8 +1,8 @@
 // What a fabric carries: a header, a short note, and a body that may be read in place.
 #pragma once
 
-#include <millrace/containers/function_ref.hpp>
 #include <millrace/containers/pool.hpp>
+#include <millrace/support/function_ref.hpp>
 
 #include <cstdint>
 #include <span>

@@ -24,7 +24,7 @@
 // Each worker has a `Tally` of its own, for its own thread, on memory that all of them share.
 #pragma once
 
-#include <millrace/containers/arena.hpp>
+#include <millrace/support/arena.hpp>
 
 #include <cstdint>
 #include <map>

@@ -1,7 +1,7 @@
 // A meeting point for all workers.
 #pragma once
 
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/operators/worker.hpp>
 
 namespace millrace {
 

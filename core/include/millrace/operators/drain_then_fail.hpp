@@ -32,6 +32,8 @@ class Drain {
   using CaughtUp = bool (*)(const TimeAntichain&, const TimeDomain&, const TimeAntichain&);
 
   Drain(const StreamCore& source, CaughtUp compare);
+  /// From now on `caller` is activated when frontiers move, and a stall is reported as `failure`.
+  void start(const std::string& failure, const Activator& caller);
   /// Whether they have done all that they can. It activates `caller` if it must look again though
   /// no frontier moves.
   bool finished(const Activator& caller);
@@ -57,11 +59,13 @@ class Drain {
   std::vector<const Operator*> readers_;  // Those that no other source feeds.
 };
 
+/// Keeps the stream, and all that was built since, out of explanations.
+void hide_from(const StreamCore& stream);
+
 /// `faults` must be the newest output of the operator that sends `source`.
 template <Timestamp Time>
 void drain_then_fail(const StreamCore& source, const Stream<std::string, Time>& faults,
                      Where where) {
-  Dataflow* flow = source.scope.flow;
   // The output carries nothing. Its capabilities are a barrier: each worker drops its own when it
   // has caught up.
   const auto fault = std::make_shared<std::string>();
@@ -75,7 +79,7 @@ void drain_then_fail(const StreamCore& source, const Stream<std::string, Time>& 
       for (const std::string_view message : batch) {
         if (fault->empty()) {
           *fault = message;
-          flow->doom(*fault, input.activator());
+          drain.start(*fault, input.activator());
         }
       }
     }
@@ -98,7 +102,13 @@ void drain_then_fail(const StreamCore& source, const Stream<std::string, Time>& 
         }
       },
       Wake::never);
-  flow->hide_locations(Access::core(faults)->location);
+  hide_from(*Access::core(faults));
+}
+
+template <class T, Timestamp Time>
+void drain_then_fail(const Stream<T, Time>& source, const Stream<std::string, Time>& faults,
+                     Where where) {
+  drain_then_fail(*Access::core(source), faults, where);
 }
 
 }  // namespace millrace::detail

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <millrace/operators/stream_base.hpp>
+#include <millrace/state/pace.hpp>
 
 #include <iterator>
 
@@ -24,7 +25,7 @@ class Expand {
   Expand(Expand&& other) noexcept : function_(std::move(other.function_)) {}
 
   void operator()(InputPort<T, Time>& input, OutputPort<Out, Time>& output) {
-    std::size_t budget = kItemsPerRun;
+    kit::Pace pace(output);
     while (batch_ || (batch_ = input.next())) {
       if (!capability_) {
         capability_ = output.retain(*batch_);
@@ -36,8 +37,7 @@ class Expand {
           current_.emplace(function_, (*batch_)[next_]);
         }
         for (auto& [range, at] = *current_; at != std::ranges::end(range); ++at) {
-          if (output.throttled() || budget-- == 0) {
-            output.activator().activate();
+          if (pace.pause()) {
             return;
           }
           session.give(*at);
@@ -49,9 +49,6 @@ class Expand {
   }
 
  private:
-  // Inlined readers take no credit, so this is what lets the worker's other tasklets run.
-  static constexpr std::size_t kItemsPerRun = std::size_t{1} << 16;
-
   struct Current {
     Current(F& function, Argument<T> record)
         : range(function(record)), at(std::ranges::begin(range)) {}

@@ -47,7 +47,8 @@ class Feeder {
   /// Promises that no more records come at times before `time`, and sends at `time` from now on.
   void advance_to(const Time& time) {
     if (!less_equal(state_->time, time)) {
-      detail::fail_time_backwards(to_string(state_->time), to_string(time));
+      detail::fail_time_backwards(detail::kDomain<Time>, detail::encode(state_->time).data(),
+                                  detail::encode(time).data());
     }
     detail::Sealed rest = state_->filler.seal();
     state_->link->post(std::move(rest), detail::encode(time));

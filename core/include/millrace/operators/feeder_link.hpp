@@ -4,6 +4,7 @@
 #include <millrace/containers/filler.hpp>
 #include <millrace/progress/time_domain.hpp>
 #include <millrace/scheduling/activator.hpp>
+#include <millrace/support/hidden.hpp>
 
 namespace millrace::detail {
 
@@ -28,7 +29,7 @@ class FeederLink final : public BufferSource {
  private:
   friend class FeederReader;
   struct State;
-  std::unique_ptr<State> state_;
+  Hidden<State> state_;
 };
 
 /// The worker's end. Its destruction frees a feeder that waits.

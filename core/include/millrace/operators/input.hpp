@@ -10,7 +10,7 @@ template <class T, class Time>
 class InputState final : public InputCore {
  public:
   void start() {
-    flow_->add_initial_capability(output_->location());
+    add_initial_capability();
     capability = CapabilityAccess::make<Time>(*output_, TimestampTraits<Time>::minimum(), true);
     capability.downgrade(time);
   }
@@ -94,7 +94,8 @@ class Input {
   /// Promises that no more records come at times before `time`, and sends at `time` from now on.
   void advance_to(const Time& time) {
     if (!less_equal(state_->time, time)) [[unlikely]] {
-      detail::fail_time_backwards(to_string(state_->time), to_string(time));
+      detail::fail_time_backwards(detail::kDomain<Time>, detail::encode(state_->time).data(),
+                                  detail::encode(time).data());
     }
     if (state_->attached() && state_->check_open()) {
       const bool had_records = !state_->filler.empty();

@@ -45,6 +45,9 @@ class InputCore : public BufferSource, private Flushable {
   /// Drops the capability and what has not been shipped.
   virtual void release() = 0;
 
+  /// Counts the capability that every worker's input starts with.
+  void add_initial_capability();
+
   std::shared_ptr<Dataflow> flow_;
   OutputBase* output_ = nullptr;  // Null once the operator is gone.
 

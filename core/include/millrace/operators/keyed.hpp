@@ -7,12 +7,10 @@
 #include <millrace/operators/keyed/state_machine.hpp>
 #include <millrace/operators/keyed/top.hpp>
 #include <millrace/operators/stateless.hpp>
+#include <millrace/operators/time_unit.hpp>
 
 namespace millrace {
 namespace detail {
-template <class T, class Time>
-class KeyedOperators;
-
 /// Throws unless `k` is from 1 to 2^20.
 void check_top_k(std::size_t k);
 /// Throws unless `gap` is positive.
@@ -69,9 +67,51 @@ class Keyed {
     return over(detail::SessionWindows<Time, F>{detail::ticks<Time>(gap), std::move(event_time)});
   }
 
+  /// Windows by a field: `tumbling<&Flight::departure>(24h)`.
+  ///
+  /// If the field is a `std::chrono` time point or duration, `size` is a duration, and a `Window`
+  /// has that kind of time too. A scope whose time is an integer then counts in the field's unit.
+  template <auto Member, class Size>
+    requires detail::FieldList<Member>
+  [[nodiscard]] auto tumbling(Size size) const {
+    return sliding<Member>(size, size);
+  }
+  /// The same for sliding windows.
+  template <auto Member, class Size, class Slide>
+    requires detail::FieldList<Member>
+  [[nodiscard]] auto sliding(Size size, Slide slide) const {
+    using F = detail::EventField<Member, T, Time>;
+    check_window_types<F>();
+    detail::use_time_unit<F>(core_.stream, detail::check_time_unit);
+    return over(detail::Sliding<Time, F>{
+        {detail::ticks_beside<F, Time>(size), detail::ticks_beside<F, Time>(slide)}, {}});
+  }
+  /// The same for sessions.
+  template <auto Member, class Gap>
+    requires detail::FieldList<Member>
+  [[nodiscard]] auto sessions(Gap gap) const {
+    using F = detail::EventField<Member, T, Time>;
+    check_window_types<F>();
+    detail::use_time_unit<F>(core_.stream, detail::check_time_unit);
+    const detail::Ticks ticks = detail::ticks_beside<F, Time>(gap);
+    detail::check_session_gap(ticks);
+    return over(detail::SessionWindows<Time, F>{ticks, {}});
+  }
+
+  /// A pair of each key and the result of a `kit::Fold` of your own. It works as the others do: on
+  /// the sender first, with any kind of window, and under backpressure.
+  template <class F>
+  auto aggregate(const Name& name, F fold) const {
+    static_assert(
+        kit::Fold<F, T>,
+        "a fold has State, Partial and Result, add(state, fresh, View<T> record), a static "
+        "partial(state), merge(state, fresh, partial) and result(state)");
+    return add_fold(name, std::move(fold));
+  }
+
   /// A pair of each key and its number of records, as `std::uint64_t`.
   auto count(detail::Where where = detail::Where::current()) const {
-    return aggregate({"Count", where}, detail::CountFold{});
+    return add_fold({"Count", where}, detail::CountFold{});
   }
 
   /// A pair of each key and the combination of its records' `value(record)`.
@@ -82,7 +122,8 @@ class Keyed {
   auto reduce(ValueOf value, Combine combine,
               detail::Where where = detail::Where::current()) const {
     static_assert(detail::RecordFunction<ValueOf, T>,
-                  "reduce's first function takes one record, as View<T> or auto");
+                  "reduce's first function takes one record, as View<T> or auto; for a field, give "
+                  "get<&T::a>()");
     using Value = detail::ResultOf<ValueOf, T>;
     static_assert(Record<Value> && std::semiregular<Value>,
                   "reduce's first function returns a value that can be copied and default-built");
@@ -93,14 +134,14 @@ class Keyed {
                     "reduce's second function returns nothing, so it must take (Value& total, "
                     "const Value& more) and change total");
     }
-    return aggregate({"Reduce", where}, detail::ReduceFold<Value, ValueOf, Combine>(
-                                            std::move(value), std::move(combine)));
+    return add_fold({"Reduce", where}, detail::ReduceFold<Value, ValueOf, Combine>(
+                                           std::move(value), std::move(combine)));
   }
 
   /// Each key once. After `running`, that is at the first time that it occurs. With windows, a
   /// pair of the key and each `Window` that it occurs in.
   auto distinct(detail::Where where = detail::Where::current()) const {
-    const auto present = aggregate({"Distinct", where}, detail::PresenceFold{});
+    const auto present = add_fold({"Distinct", where}, detail::PresenceFold{});
     if constexpr (std::same_as<Extent, detail::EachTime> || std::same_as<Extent, detail::Running>) {
       return Stream<key_type, Time>(present.map(detail::FirstOfPair{}, where));
     } else {
@@ -108,7 +149,8 @@ class Keyed {
         const auto& [key, window, value] = windowed;
         return std::pair(key, window);
       };
-      return Stream<std::pair<key_type, Window<Time>>, Time>(present.map(without_value, where));
+      return Stream<std::pair<key_type, Window<typename Extent::Bound>>, Time>(
+          present.map(without_value, where));
     }
   }
 
@@ -122,7 +164,7 @@ class Keyed {
                   "top_k needs keys, scores and records made of numbers, strings, vectors, "
                   "tuples and plain structs");
     detail::check_top_k(k);
-    return aggregate({"TopK", where}, detail::TopFold<T, ScoreOf>(k, std::move(score)));
+    return add_fold({"TopK", where}, detail::TopFold<T, ScoreOf>(k, std::move(score)));
   }
 
   /// `combine(left, right)` for each record of this stream and each of `other` with an equal key.
@@ -145,17 +187,24 @@ class Keyed {
     using Out = Owned<std::invoke_result_t<Combine&, detail::Argument<T>, detail::Argument<U>>>;
     static_assert(Record<Out>, "join's function must return a record");
     if constexpr (kWindows) {
+      static_assert(std::same_as<typename Extent::Bound, typename OtherExtent::Bound>,
+                    "both sides of a join must have the same type of event time");
       detail::check_same_windows(core_.extent.grid, other.core_.extent.grid);
     }
-    using Left = detail::JoinInput<key_type, T, KeyOf, Extent>;
-    using Right = detail::JoinInput<key_type, U, OtherKeyOf, OtherExtent>;
+    using Join =
+        detail::Join<key_type, Time, Out, detail::JoinSide<key_type, T, Time, KeyOf, Extent>,
+                     detail::JoinSide<key_type, U, Time, OtherKeyOf, OtherExtent>, Combine>;
     const auto left = exchanged(where);
-    return left.template binary<Out>(
-        other.exchanged(where), {"Join", where},
-        detail::Join<key_type, Time, Left, Right, Combine>{{core_.key_of, core_.extent},
-                                                           {other.core_.key_of, other.core_.extent},
-                                                           std::move(combine)},
-        Wake::while_holding);
+    const auto right = other.exchanged(where);
+    OperatorBuilder<Time> builder(left.scope(), {"Join", where});
+    decltype(Join::left) first(builder, "left", left, core_.key_of, core_.extent);
+    decltype(Join::right) second(builder, "right", right, other.core_.key_of, other.core_.extent);
+    auto output = builder.template output<Out>();
+    builder.build(
+        Join{std::move(first), std::move(second), output.port,
+             builder.template state<kit::PerTime<Time, typename Join::State>>("open times"),
+             std::move(combine)});
+    return Stream<Out, Time>(std::move(output.stream));
   }
 
   /// Keeps a `State` for each key, and calls `on_record(context, record)` in order of time, where
@@ -175,15 +224,19 @@ class Keyed {
                   "state_machine's first function takes (auto& context, View<T> record)");
     static_assert(std::invocable<OnTimer&, Context&>,
                   "state_machine's second function takes (auto& context)");
-    return exchanged(where).template unary<Out>(
-        {"StateMachine", where},
-        detail::StateMachine<T, KeyOf, Context, OnRecord, OnTimer>(
-            core_.key_of, std::move(on_record), std::move(on_timer)),
-        Wake::while_holding);
+    const auto records = exchanged(where);
+    OperatorBuilder<Time> builder(records.scope(), {"StateMachine", where});
+    auto& input = builder.input(records, Wake::while_holding);
+    auto output = builder.template output<Out>();
+    builder.build([&input, &port = output.port,
+                   machine = detail::StateMachine<T, KeyOf, Context, OnRecord, OnTimer>(
+                       builder, core_.key_of, std::move(on_record),
+                       std::move(on_timer))]() mutable { machine(input, port); });
+    return output.stream;
   }
 
  private:
-  friend class detail::KeyedOperators<T, Time>;
+  friend class Stream<T, Time>;
   template <Record, Timestamp, class, class>
   friend class Keyed;
 
@@ -205,14 +258,15 @@ class Keyed {
   static void check_window_types() {
     static_assert(detail::LinearTime<Time>, "windows need times that are integers or durations");
     static_assert(std::same_as<F, detail::SendingTime> || detail::EventTimeFunction<F, T, Time>,
-                  "a window's function takes one record, as View<T> or auto, and returns a time");
+                  "a window's function takes one record, as View<T> or auto, and returns a time; "
+                  "for a std::chrono field, write tumbling<&T::field>(size)");
   }
 
   Stream<T, Time> exchanged(detail::Where where) const {
-    return core_.stream.exchange_by(core_.key_of, where);
+    return detail::exchange_by_key(core_.stream, core_.key_of, where);
   }
 
-  auto aggregate(const Name& name, auto fold) const {
+  auto add_fold(const Name& name, auto fold) const {
     return core_.extent.aggregate(core_.stream, name, core_.key_of, std::move(fold));
   }
 
@@ -221,49 +275,29 @@ class Keyed {
 
 namespace detail {
 
-template <auto Member>
-struct FieldOf {
-  decltype(auto) operator()(const auto& record) const { return millrace::get<Member>(record); }
-};
+template <class T, class F>
+constexpr void check_key() {
+  static_assert(RecordFunction<F, T>,
+                "by_key's function takes one record, as View<T> or auto; fields of T are named as "
+                "by_key<&T::a, &T::b>()");
+  using Key = ResultOf<F, T>;
+  static_assert(Record<Key> && Hashable<Key> && std::semiregular<Key>,
+                "a key must be a number, a string, a pair, tuple, vector or plain struct of "
+                "those, or a copyable type with std::hash and ==");
+  static_assert(warn_of_views<Key>());
+}
 
-template <class T, class Time>
-class KeyedOperators {
- public:
-  /// Groups the records by `key(record)`, or else by the whole record. The key may be a view, or a
-  /// pair or tuple of views: it is copied only when it is new.
-  template <class F = std::identity>
-  [[nodiscard]] auto by_key(F key = {}) const {
-    static_assert(RecordFunction<F, T>, "by_key's function takes one record, as View<T> or auto");
-    using Key = ResultOf<F, T>;
-    static_assert(Record<Key> && Hashable<Key> && std::semiregular<Key>,
-                  "a key must be a number, a string, a pair, tuple, vector or plain struct of "
-                  "those, or a copyable type with std::hash and ==");
-    static_assert(warn_of_views<Key>());
-    using Result = Keyed<T, Time, F>;
-    return Result({self(this), std::move(key), {}});
-  }
-
-  /// Groups the records by a field: `by_key<&Bid::auction>()`.
-  template <auto Member>
-    requires std::is_member_object_pointer_v<decltype(Member)>
-  [[nodiscard]] auto by_key() const {
-    return by_key(FieldOf<Member>{});
-  }
-
-  /// The `k` records of each time with the highest `score(record)`, on one worker, highest first.
-  /// Of equal scores, the lesser record comes first. `k` is from 1 to 2^20.
-  template <class ScoreOf>
-  Stream<T, Time> top_k(std::size_t k, ScoreOf score, Where where = Where::current()) const {
-    const auto unpack = [](const auto& top, Emitter<T>& out) {
-      for (const auto& record : top.second) {
-        out.give(record);
-      }
-    };
-    return by_key([](const auto& /*record*/) { return 0; })
-        .top_k(k, std::move(score), where)
-        .template flat_map<T>(unpack, where);
-  }
-};
+template <class T, class Time, class ScoreOf>
+Stream<T, Time> add_top_k(const Stream<T, Time>& input, std::size_t k, ScoreOf score, Where where) {
+  const auto unpack = [](const auto& top, Emitter<T>& out) {
+    for (const auto& record : top.second) {
+      out.give(record);
+    }
+  };
+  return input.by_key([](const auto& /*record*/) { return 0; })
+      .top_k(k, std::move(score), where)
+      .template flat_map<T>(unpack, where);
+}
 
 }  // namespace detail
 }  // namespace millrace

@@ -3,7 +3,7 @@
 
 #include <millrace/dataflow/capability.hpp>
 #include <millrace/dataflow/probe.hpp>
-#include <millrace/operators/stop_signal.hpp>
+#include <millrace/io/stop_signal.hpp>
 
 namespace millrace {
 

@@ -4,6 +4,50 @@
 #include <millrace/operators/stream_base.hpp>
 
 namespace millrace {
+namespace detail {
+
+/// The part of an `OperatorBuilder` that needs no types.
+class BuilderCore {
+ public:
+  BuilderCore(const ScopeCore& scope, Name name);
+  BuilderCore(const BuilderCore&) = delete;
+  BuilderCore& operator=(const BuilderCore&) = delete;
+  ~BuilderCore();
+
+  [[nodiscard]] Operator& own() const { return *operator_; }
+  /// Throws once it has been built.
+  Operator& unbuilt() const;
+  Edge& add_input(const StreamRef& stream, Wake wake, Merge merge);
+  [[nodiscard]] Location add_location() const;
+  // These take over the object that they are given.
+  StreamRef add_output(OutputCore& output, std::string_view type);
+  void add_state(NamedState* state, std::string_view name);
+  void build(Logic* logic);
+  /// With no `delay`, there is no path.
+  void connect(const Edge& from, OutputCore& to, std::unique_ptr<TimeMap> delay);
+  void add_initial_capability(const OutputCore& output) const;
+
+ private:
+  ScopeCore scope_;
+  Operator* operator_;
+  Vec<std::unique_ptr<TimeMap>> delays_;
+};
+
+template <class F>
+struct FunctionLogic final : Logic {
+  explicit FunctionLogic(F&& given) : function(std::move(given)) {}
+  bool run() override {
+    if constexpr (std::is_void_v<decltype(function())>) {
+      function();
+      return false;
+    } else {
+      return function();
+    }
+  }
+  F function;
+};
+
+}  // namespace detail
 
 /// Declares an operator's ports and then gives it its logic.
 ///
@@ -21,18 +65,15 @@ class OperatorBuilder {
 
   /// Starts an operator in `scope`. `build` must follow.
   OperatorBuilder(const Scope<Time>& scope, Name name)
-      : scope_(detail::Access::core(scope)),
-        operator_(&detail::add_operator(scope_, std::move(name))) {}
+      : core_(detail::Access::core(scope), std::move(name)) {}
   OperatorBuilder(const OperatorBuilder&) = delete;
   OperatorBuilder& operator=(const OperatorBuilder&) = delete;
 
   /// A new input, which reads this worker's part of `stream`.
   template <Record T>
   InputPort<T, Time>& input(const Stream<T, Time>& stream, Wake wake = Wake::always) {
-    detail::Edge& edge = detail::add_input(scope_, unbuilt());
-    edge.wake = wake;
-    edge.merge = detail::merge_for<T>();
-    detail::feed(scope_, edge, detail::Access::core(stream));
+    detail::Edge& edge =
+        core_.add_input(detail::Access::core(stream), wake, detail::merge_for<T>());
     using Port = InputPort<T, Time>;
     static_assert(sizeof(Port) <= sizeof(edge.port_storage) &&
                   std::is_trivially_destructible_v<Port>);
@@ -42,11 +83,19 @@ class OperatorBuilder {
   /// A new output. Unless `connect` says otherwise, each input reaches it with no delay.
   template <Record T>
   Output<T> output() {
-    auto* port = new OutputPort<T, Time>(unbuilt(), scope_.add_location(operator_->node));
-    std::unique_ptr<detail::OutputBase> owned(port);
-    paths_.push_back(&port->paths_);
-    return {*port, detail::Access::make<Stream<T, Time>>(
-                       detail::add_output(scope_, std::move(owned), detail::type_name<T>()))};
+    auto& port = OutputPort<T, Time>::make(core_.own(), core_.add_location());
+    return {port, detail::Access::make<Stream<T, Time>>(
+                      core_.add_output(port.core(), detail::type_name<T>()))};
+  }
+
+  /// A new `S`, made of `args`, which the operator owns. The runtime knows it by `name`, which no
+  /// other state of this operator may have: `Worker::states` lists it, and `millrace top` shows its
+  /// size. It is destroyed just before the logic.
+  template <kit::Sized S, class... Args>
+  S& state(std::string_view name, Args&&... args) {
+    auto* const named = new detail::NamedStateOf<S>(std::forward<Args>(args)...);
+    core_.add_state(named, name);
+    return named->state;
   }
 
   /// Promises that what arrives at `from` leads to nothing at `to` before `delay` has been added
@@ -54,77 +103,34 @@ class OperatorBuilder {
   template <Record T, Record U>
   void connect(const InputPort<T, Time>& from, OutputPort<U, Time>& to,
                const std::optional<Summary<Time>>& delay) {
-    if (&from.edge_->consumer() != &unbuilt() || &to.owner() != operator_) {
-      detail::fail_port(*operator_, "can connect only its own ports");
-    }
-    if (to.paths_.size() <= from.edge_->port()) {
-      to.paths_.resize(from.edge_->port() + 1, Summary<Time>{});
-    }
-    to.paths_[from.edge_->port()] = delay;
+    core_.connect(from.edge(), to.core(),
+                  delay ? std::make_unique<detail::Advance<Time>>(*delay) : nullptr);
   }
 
   /// A capability for the minimum time. Every worker must ask for the same ones.
   template <Record T>
   [[nodiscard]] Capability<Time> capability(OutputPort<T, Time>& port) {
-    if (&port.owner() != &unbuilt()) {
-      detail::fail_port(*operator_, "can have capabilities only for its own outputs");
-    }
-    scope_.building().add_initial_capability(port.location());
-    return detail::CapabilityAccess::make<Time>(port, TimestampTraits<Time>::minimum(), true);
+    core_.add_initial_capability(port.core());
+    return detail::CapabilityAccess::make<Time>(port.core(), TimestampTraits<Time>::minimum(),
+                                                true);
   }
 
   /// Runs the operator again, at once or by a timer.
-  [[nodiscard]] Activator activator() const { return operator_->activator; }
+  [[nodiscard]] Activator activator() const { return core_.own().activator; }
   /// Runs it from another thread. Input that it leaves unread then keeps its senders waiting.
   [[nodiscard]] RemoteActivator remote_activator() const {
-    operator_->waits_for_outside = true;
-    return operator_->activator.remote();
+    core_.own().waits_for_outside = true;
+    return core_.own().activator.remote();
   }
 
   /// Ends the declaration. `logic()` is one run; it may return true to be kept alive regardless.
   template <std::invocable F>
   void build(F logic) {
-    struct Function final : detail::Logic {
-      explicit Function(F&& given) : function(std::move(given)) {}
-      bool run() override {
-        if constexpr (std::is_void_v<std::invoke_result_t<F&>>) {
-          function();
-          return false;
-        } else {
-          return function();
-        }
-      }
-      F function;
-    };
-    add_paths();
-    operator_->logic = std::make_unique<Function>(std::move(logic));
+    core_.build(new detail::FunctionLogic<F>(std::move(logic)));
   }
 
  private:
-  detail::Operator& unbuilt() const {
-    static_cast<void>(scope_.building());
-    if (operator_->logic) {
-      detail::fail_port(*operator_, "was built already; declare everything before build");
-    }
-    return *operator_;
-  }
-
-  void add_paths() {
-    for (std::size_t i = 0; i < unbuilt().inputs.size(); ++i) {
-      for (std::size_t o = 0; o < paths_.size(); ++o) {
-        const bool declared = i < paths_[o]->size();
-        if (!declared || (*paths_[o])[i]) {
-          scope_.flow->add_path(
-              operator_->inputs[i]->location(), operator_->outputs[o]->location(),
-              declared ? std::make_unique<detail::Advance<Time>>(*(*paths_[o])[i]) : nullptr);
-        }
-      }
-    }
-  }
-
-  detail::ScopeCore scope_;
-  detail::Operator* operator_;
-  detail::SmallVec<const detail::Vec<std::optional<Summary<Time>>>*> paths_;
+  detail::BuilderCore core_;
 };
 
 }  // namespace millrace

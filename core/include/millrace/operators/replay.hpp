@@ -1,5 +1,4 @@
-// Reads a capture back as a stream, on any number of workers. This family is a base class of
-// `Scope`.
+// Reads a capture back as a stream, on any number of workers.
 #pragma once
 
 #include <millrace/operators/drain_then_fail.hpp>
@@ -90,43 +89,15 @@ class Replayer {
   Antichain<Time> frontier_;
 };
 
-template <class Time>
-class ReplayOperators {
- public:
-  /// The stream that was captured at `path`, with its times and its progress. `path` is the folder
-  /// that `Stream::capture` wrote, or a file that is a whole capture. The parts are shared among
-  /// the workers, and read no faster than the dataflow takes their records.
-  ///
-  /// It throws if a part is missing or has other types. One that is truncated or damaged fails the
-  /// dataflow, with the offset, after all the times that are intact have been completed.
-  template <PortableRecord T>
-  Stream<T, Time> replay(const std::string& path, Where where = Where::current()) const {
-    return open<T>(path, where);
-  }
-
-  /// The same from memory. Give every worker all the `parts`, in the order of the workers that
-  /// wrote them. They must outlive the dataflow, unchanged.
-  template <PortableRecord T>
-  Stream<T, Time> replay(const std::vector<Capture>& parts, Where where = Where::current()) const {
-    return open<T>(parts, where);
-  }
-
-  /// A temporary would not outlive the dataflow.
-  template <PortableRecord T>
-  void replay(std::vector<Capture>&& parts) const = delete;
-
- private:
-  template <class T>
-  Stream<T, Time> open(const auto& capture, Where where) const {
-    const auto& scope = static_cast<const Scope<Time>&>(*this);
-    OperatorBuilder<Time> builder(scope, {"Replay", where});
-    auto records = builder.template output<T>();
-    auto faults = builder.template output<std::string>();
-    builder.build(Replayer<T, Time>(open_capture(capture, scope.index(), scope.peers()), builder,
-                                    scope.worker().fabric().pool(), records.port, faults.port));
-    drain_then_fail(*Access::core(records.stream), faults.stream, where);
-    return records.stream;
-  }
-};
+template <class T, class Time>
+Stream<T, Time> add_replay(const Scope<Time>& scope, const auto& capture, Where where) {
+  OperatorBuilder<Time> builder(scope, {"Replay", where});
+  auto records = builder.template output<T>();
+  auto faults = builder.template output<std::string>();
+  builder.build(Replayer<T, Time>(open_capture(capture, scope.index(), scope.peers()), builder,
+                                  scope.worker().fabric().pool(), records.port, faults.port));
+  drain_then_fail(records.stream, faults.stream, where);
+  return records.stream;
+}
 
 }  // namespace millrace::detail

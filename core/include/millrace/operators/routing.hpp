@@ -50,17 +50,17 @@ class BuildingRouter final : public Receiver, private Flushable {
 
   BuildingRouter(Edge& edge, Choose&& choose, Make&& make)
       : edge_(&edge),
-        flow_(&edge.consumer().dataflow),
+        fabric_(&fabric_of(edge)),
         choose_(std::move(choose)),
         make_(std::move(make)),
-        lanes_(flow_->fabric().peers()) {}
+        lanes_(fabric_->peers()) {}
 
   void push(const Word* time, const RawBatch& batch) override {
     if (const Time now = decode<Time>(time); now != time_) {
       flush();
       time_ = now;
     }
-    flow_->flush_later(*this);
+    flush_later(*edge_, *this);
     for (const auto& record : records_of<T>(batch)) {
       const auto to = [&](std::size_t worker) {
         Builder& builder = active_builder(worker);
@@ -87,7 +87,7 @@ class BuildingRouter final : public Receiver, private Flushable {
     Lane& lane = lanes_[worker];
     if (!std::exchange(lane.active, true)) {
       if (!lane.builder) {
-        lane.builder.reset(new Builder(make_(flow_->fabric().pool())));  // It may be immovable.
+        lane.builder.reset(new Builder(make_(fabric_->pool())));  // It may be immovable.
       }
       lane.builder->activate();
     }
@@ -100,7 +100,7 @@ class BuildingRouter final : public Receiver, private Flushable {
       ship(worker, {std::move(container).buffer(), count});
     } else {
       lanes_[worker].containers.put(
-          flow_->fabric().pool(), [&](Sealed full) { ship(worker, std::move(full)); }, container);
+          fabric_->pool(), [&](Sealed full) { ship(worker, std::move(full)); }, container);
     }
   }
   void ship(std::size_t worker, Sealed batch) {
@@ -122,59 +122,43 @@ class BuildingRouter final : public Receiver, private Flushable {
   }
 
   Edge* edge_;
-  Dataflow* flow_;
+  Fabric* fabric_;
   Choose choose_;
   Make make_;
   Time time_{};
   std::vector<Lane> lanes_;
 };
 
-template <class T, class Time>
-class RoutingOperators {
- public:
-  /// Calls `choose(record, to)`, which calls `to(worker)` for each worker that is to get the
-  /// record: one, several or none. Records from one worker to another keep their order.
-  template <class F>
-  Stream<T, Time> route(F choose, Where where = Where::current()) const {
-    return route(
-        std::move(choose), [](BufferSource& buffers) { return BatchBuilder<T>(buffers); }, where);
-  }
+template <class T, class Time, class F, class Make>
+auto add_building_router(const Stream<T, Time>& stream, Name name, F choose, Make make) {
+  constexpr bool kOwnBatches =
+      !std::same_as<std::invoke_result_t<Make&, BufferSource&>, BatchBuilder<T>>;
+  using Built = BuildingRouter<T, Time, F, Make>;
+  using Out = typename Built::Out;
+  const StreamRef& input = Access::core(stream);
+  const Relay relay = add_relay(input->scope, std::move(name), type_name<Out>(),
+                                kOwnBatches ? nullptr : merge_for<Out>());
+  relay.edge->apart = kOwnBatches ? Edge::Apart::batches : Edge::Apart::nothing;
+  feed(input->scope, *relay.edge, input,
+       std::make_shared<Built>(*relay.edge, std::move(choose), std::move(make)));
+  return Access::make<Stream<Out, Time>>(relay.output);
+}
 
-  /// The same through a `ContainerBuilder` for each worker, from `make(BufferSource&)`. The result
-  /// is the stream of their containers or, if those are batches, of the records in them.
-  template <class F, std::invocable<BufferSource&> Make>
-  auto route(F choose, Make make, Where where = Where::current()) const {
-    static_assert(std::invocable<F&, Argument<T>, FunctionRef<void(std::size_t)>>,
-                  "route's function takes (View<T> record, auto to) and calls to(worker)");
-    using Out = typename BuildingRouter<T, Time, F, Make>::Out;
-    require_can_travel<Out>(self(this).scope().worker().fabric());
-    return build({"Route", where}, std::move(choose), std::move(make));
-  }
+template <class T, class Time, class F, class Make>
+auto add_route(const Stream<T, Time>& input, F choose, Make make, Where where) {
+  static_assert(std::invocable<F&, Argument<T>, FunctionRef<void(std::size_t)>>,
+                "route's function takes (View<T> record, auto to) and calls to(worker)");
+  require_can_travel<typename BuildingRouter<T, Time, F, Make>::Out>(
+      input.scope().worker().fabric());
+  return add_building_router(input, {"Route", where}, std::move(choose), std::move(make));
+}
 
-  /// Passes this worker's records through one `ContainerBuilder`, from `make(BufferSource&)`.
-  template <std::invocable<BufferSource&> Make>
-  auto pack(Make make, Where where = Where::current()) const {
-    return build(
-        {"Pack", where}, [own = self(this).scope().index()](const auto&, auto to) { to(own); },
-        std::move(make));
-  }
-
- private:
-  template <class F, class Make>
-  auto build(Name name, F choose, Make make) const {
-    constexpr bool kOwnBatches =
-        !std::same_as<std::invoke_result_t<Make&, BufferSource&>, BatchBuilder<T>>;
-    using Built = BuildingRouter<T, Time, F, Make>;
-    using Out = typename Built::Out;
-    const StreamRef& input = Access::core(self(this));
-    const Relay relay = add_relay(input->scope, std::move(name), type_name<Out>(),
-                                  kOwnBatches ? nullptr : merge_for<Out>());
-    relay.edge->apart = kOwnBatches ? Edge::Apart::batches : Edge::Apart::nothing;
-    feed(input->scope, *relay.edge, input,
-         std::make_shared<Built>(*relay.edge, std::move(choose), std::move(make)));
-    return Access::make<Stream<Out, Time>>(relay.output);
-  }
-};
+template <class T, class Time, class Make>
+auto add_pack(const Stream<T, Time>& input, Make make, Where where) {
+  return add_building_router(
+      input, {"Pack", where}, [own = input.scope().index()](const auto&, auto to) { to(own); },
+      std::move(make));
+}
 
 }  // namespace detail
 }  // namespace millrace

@@ -20,11 +20,7 @@ class Feedback {
 
   /// Sends `records` round. Call it once. A record whose time would overflow is dropped.
   void connect(const Stream<T, Time>& records) const {
-    const detail::ScopeCore& scope = relay_.output->scope;
-    if (!scope.building().graph.nodes[relay_.output->node].inputs.empty()) {
-      detail::fail_port(relay_.edge->consumer(), "is connected already; concat the streams first");
-    }
-    detail::feed(scope, *relay_.edge, detail::Access::core(records));
+    detail::connect_feedback(relay_, detail::Access::core(records));
   }
 
  private:
@@ -37,13 +33,13 @@ class Feedback {
 /// A part of a dataflow whose streams share one type of time. It is a handle for building the
 /// graph, valid only while that is built. `Worker::dataflow` makes the outermost one.
 template <Timestamp Time>
-class Scope : public detail::SourceOperators<Time>, public detail::ReplayOperators<Time> {
+class Scope {
  public:
   /// The type of its streams' times.
   using time_type = Time;
 
   /// The worker that is building it.
-  [[nodiscard]] Worker& worker() const { return core_.flow->worker(); }
+  [[nodiscard]] Worker& worker() const { return static_cast<Worker&>(core_.scheduler()); }
   /// This worker's number, from 0.
   [[nodiscard]] std::size_t index() const { return worker().index(); }
   /// The number of workers.
@@ -73,6 +69,82 @@ class Scope : public detail::SourceOperators<Time>, public detail::ReplayOperato
     return feeder.attach(*this, {"Feeder", where});
   }
 
+  /// The integers from `first` up to but not including `last`, at the minimum time. All workers
+  /// name the same range, and each sends one run of it.
+  template <std::integral T>
+  Stream<T, Time> range(std::type_identity_t<T> first, T last,
+                        detail::Where where = detail::Where::current()) const {
+    return detail::add_range<T>(*this, first, last, where);
+  }
+
+  /// This worker's `items`, at the minimum time: a container, which is copied or moved in, or a
+  /// view. It may be lazy and endless, since it is paused whenever the output is out of credit.
+  template <class Items>
+    requires requires(Items& items) { std::ranges::begin(items) == std::ranges::end(items); }
+  auto from_range(Items items, detail::Where where = detail::Where::current()) const {
+    return detail::add_items(*this, std::move(items), where);
+  }
+
+  /// The lines of `files` without their endings, at the minimum time. Workers read parts of a file
+  /// in parallel, so only the lines of one part are sure to stay in order.
+  Stream<std::string, Time> read_lines(const TextFiles& files,
+                                       detail::Where where = detail::Where::current()) const {
+    return parse_lines<std::string>(files, detail::GiveLine{}, where);
+  }
+
+  /// The same, but it calls `parse(const Line&, out)`, which gives any number of records to `out`
+  /// and can say where a bad line is.
+  template <Record T, class F>
+  Stream<T, Time> parse_lines(const TextFiles& files, F parse,
+                              detail::Where where = detail::Where::current()) const {
+    return detail::add_lines<T>(*this, files, std::move(parse), where);
+  }
+
+  /// The text of `files` in pieces of about 32 KiB that end at ASCII white space, at the minimum
+  /// time. However long a line is, only the longest word has to fit in memory.
+  Stream<std::string, Time> read_pieces(const TextFiles& files,
+                                        detail::Where where = detail::Where::current()) const {
+    return detail::add_pieces(*this, files, where);
+  }
+
+  /// The lines of a pipe or socket as they come. The epoch is the number of ticks since the
+  /// dataflow was built, and moves on whether or not there are lines.
+  Stream<std::string, Time> read_live_lines(const TextFiles& files, const LiveOptions& options = {},
+                                            detail::Where where = detail::Where::current()) const {
+    return parse_live_lines<std::string>(files, options, detail::GiveLine{}, where);
+  }
+
+  /// The same with a `parse` function, as for `parse_lines`.
+  template <Record T, class F>
+  Stream<T, Time> parse_live_lines(const TextFiles& files, const LiveOptions& options, F parse,
+                                   detail::Where where = detail::Where::current()) const {
+    return detail::add_live_lines<T>(*this, files, options, std::move(parse), where);
+  }
+
+  /// The stream that was captured at `path`, with its times and its progress. `path` is the folder
+  /// that `Stream::capture` wrote, or a file that is a whole capture. The parts are shared among
+  /// the workers, and read no faster than the dataflow takes their records.
+  ///
+  /// It throws if a part is missing or has other types. One that is truncated or damaged fails the
+  /// dataflow, with the offset, after all the times that are intact have been completed.
+  template <PortableRecord T>
+  Stream<T, Time> replay(const std::string& path,
+                         detail::Where where = detail::Where::current()) const {
+    return detail::add_replay<T>(*this, path, where);
+  }
+
+  /// The same from memory. Give every worker all the `parts`, in the order of the workers that
+  /// wrote them. They must outlive the dataflow, unchanged.
+  template <PortableRecord T>
+  Stream<T, Time> replay(const std::vector<Capture>& parts,
+                         detail::Where where = detail::Where::current()) const {
+    return detail::add_replay<T>(*this, parts, where);
+  }
+
+  /// A temporary would not outlive the dataflow.
+  template <PortableRecord T>
+  void replay(std::vector<Capture>&& parts) const = delete;
+
   /// The records and the frontier of the stream that other programs publish as `name`. Each of its
   /// lanes is read by one worker, in place. If a publisher dies, the dataflow finishes with what
   /// was sent and then fails.
@@ -93,17 +165,7 @@ class Scope : public detail::SourceOperators<Time>, public detail::ReplayOperato
   /// through `output.activator()`, unless it returns because `output.throttled()`.
   template <Record T, class F>
   Stream<T, Time> source(Name name, F logic) const {
-    static_assert(std::invocable<F&, Capability<Time>&, OutputPort<T, Time>&>,
-                  "source's logic takes (auto& capability, auto& output)");
-    OperatorBuilder<Time> builder(*this, std::move(name));
-    auto output = builder.template output<T>();
-    builder.build([capability = builder.capability(output.port), &port = output.port,
-                   run = std::move(logic)]() mutable {
-      if (capability) {
-        run(capability, port);
-      }
-    });
-    return output.stream;
+    return detail::add_source<T>(*this, std::move(name), std::move(logic));
   }
 
   /// The records of any number of streams; of none, an empty stream.

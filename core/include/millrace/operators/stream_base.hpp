@@ -1,8 +1,9 @@
-// What the families of operators share. Each family is a base class of `Stream`, in its own file.
+// What the built-in operators share. Each is a function, to which a method of `Stream` or `Scope`
+// forwards.
 #pragma once
 
 #include <millrace/dataflow/ports.hpp>
-#include <millrace/dataflow/worker.hpp>
+#include <millrace/operators/worker.hpp>
 
 namespace millrace {
 
@@ -13,7 +14,7 @@ namespace detail {
 
 using Where = std::source_location;
 
-/// How operators get at the untyped insides of streams and scopes.
+/// How the runtime's own operators get at the untyped insides of streams and scopes.
 struct Access {
   template <class Handle>
   static const auto& core(const Handle& handle) {
@@ -24,12 +25,6 @@ struct Access {
     return Handle(std::move(core));
   }
 };
-
-/// The stream that a family of operators is a base of.
-template <template <class, class> class Family, class T, class Time>
-const Stream<T, Time>& self(const Family<T, Time>* family) {
-  return static_cast<const Stream<T, Time>&>(*family);
-}
 
 /// What a function of one record is called with.
 template <class T>

@@ -61,7 +61,7 @@ class UnorderedInput {
 
   struct State final : detail::InputCore {
     void open() {
-      flow_->add_initial_capability(output_->location());
+      add_initial_capability();
       first =
           detail::CapabilityAccess::make<Time>(*output_, TimestampTraits<Time>::minimum(), true);
     }

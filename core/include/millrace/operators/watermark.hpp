@@ -4,8 +4,8 @@
 // times have no path to that output, so they need not advance at all.
 #pragma once
 
-#include <millrace/operators/keyed/event_time.hpp>
 #include <millrace/operators/operator_builder.hpp>
+#include <millrace/operators/time_unit.hpp>
 
 namespace millrace {
 
@@ -90,37 +90,27 @@ struct Watermarker {
   Ticks mark = ticks<Time>(TimestampTraits<Time>::minimum());
 };
 
-template <class T, class Time>
-class WatermarkOperators {
- public:
-  /// Gives the stream times that follow `event_time(record)`, for windows and timers to go by.
-  ///
-  /// A worker's watermark is the greatest event time that it has seen, less `lateness`; a record
-  /// from before that is late. A time is complete when every worker's watermark has passed it, so a
-  /// worker with no records holds all back until the input ends, unless `idle` is given: after that
-  /// long without a record, its watermark follows the most advanced one of this stream, or of
-  /// a stream that it meets later. Time under backpressure does not count.
-  template <class F>
-  Watermarked<T, Time> watermark(F event_time, Length<Time> lateness,
-                                 std::optional<Clock::duration> idle = std::nullopt,
-                                 Where where = Where::current()) const {
-    static_assert(LinearTime<Time>, "watermark needs times that are integers or durations");
-    static_assert(EventTimeFunction<F, T, Time>,
-                  "watermark's function takes one record, as View<T> or auto, and returns a time");
-    check_watermark(ticks<Time>(lateness), idle);
-    OperatorBuilder<Time> builder(self(this).scope(), {"Watermark", where});
-    auto& input = builder.input(self(this), Wake::never);
-    auto on_time = builder.template output<T>();
-    auto late = builder.template output<T>();
-    builder.connect(input, on_time.port, std::nullopt);
-    WatermarkTie tie(*Access::core(on_time.stream), ticks<Time>(TimestampTraits<Time>::minimum()),
-                     idle);
-    builder.build(Watermarker<T, Time, F>{std::move(event_time), ticks<Time>(lateness),
-                                          std::move(tie), &input, &on_time.port, &late.port,
-                                          builder.capability(on_time.port)});
-    return {on_time.stream, late.stream};
-  }
-};
+template <class T, class Time, class F>
+Watermarked<T, Time> add_watermark(const Stream<T, Time>& stream, F event_time, const auto& length,
+                                   std::optional<Clock::duration> idle, Where where) {
+  static_assert(LinearTime<Time>, "watermark needs times that are integers or durations");
+  static_assert(EventTimeFunction<F, T, Time>,
+                "watermark's function takes one record, as View<T> or auto, and returns a time");
+  const Ticks lateness = ticks_beside<F, Time>(length);
+  check_watermark(lateness, idle);
+  OperatorBuilder<Time> builder(stream.scope(), {"Watermark", where});
+  auto& input = builder.input(stream, Wake::never);
+  auto on_time = builder.template output<T>();
+  auto late = builder.template output<T>();
+  builder.connect(input, on_time.port, std::nullopt);
+  WatermarkTie tie(*Access::core(on_time.stream), ticks<Time>(TimestampTraits<Time>::minimum()),
+                   idle);
+  builder.build(Watermarker<T, Time, F>{std::move(event_time), lateness, std::move(tie), &input,
+                                        &on_time.port, &late.port,
+                                        builder.capability(on_time.port)});
+  detail::use_time_unit<F>(on_time.stream, note_time_unit);
+  return {on_time.stream, late.stream};
+}
 
 }  // namespace detail
 }  // namespace millrace

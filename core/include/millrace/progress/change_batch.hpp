@@ -1,8 +1,8 @@
 // A worker's changes to pointstamp counts, compacted, until its dataflow harvests them.
 #pragma once
 
-#include <millrace/containers/bytes.hpp>
 #include <millrace/progress/tracker.hpp>
+#include <millrace/simd/bytes.hpp>
 
 namespace millrace::detail {
 

@@ -4,9 +4,9 @@
 // complete times of a chain are its first ones, so it is enough to look at the head of each.
 #pragma once
 
-#include <millrace/containers/arena.hpp>
-#include <millrace/containers/flag_guard.hpp>
 #include <millrace/progress/time_domain.hpp>
+#include <millrace/support/arena.hpp>
+#include <millrace/support/flag_guard.hpp>
 
 #include <algorithm>
 #include <set>

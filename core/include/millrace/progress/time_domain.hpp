@@ -3,8 +3,8 @@
 #pragma once
 
 #include <millrace/containers/shape.hpp>
-#include <millrace/containers/short_text.hpp>
 #include <millrace/progress/timestamp.hpp>
+#include <millrace/support/short_text.hpp>
 
 #include <algorithm>
 #include <array>

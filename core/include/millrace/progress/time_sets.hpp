@@ -2,9 +2,9 @@
 // domain: there are several for each location, and the location knows.
 #pragma once
 
-#include <millrace/containers/function_ref.hpp>
-#include <millrace/containers/small_vec.hpp>
 #include <millrace/progress/time_domain.hpp>
+#include <millrace/support/function_ref.hpp>
+#include <millrace/support/small_vec.hpp>
 
 namespace millrace::detail {
 

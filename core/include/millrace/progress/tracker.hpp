@@ -16,8 +16,8 @@
 // left, the loop starts from nothing after all.
 #pragma once
 
-#include <millrace/containers/function_ref.hpp>
 #include <millrace/progress/time_sets.hpp>
+#include <millrace/support/function_ref.hpp>
 
 #include <memory>
 

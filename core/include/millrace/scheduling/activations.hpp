@@ -1,7 +1,7 @@
 // The tree of tasklets that were asked to run. It belongs to its worker's thread.
 #pragma once
 
-#include <millrace/containers/small_vec.hpp>
+#include <millrace/support/small_vec.hpp>
 
 #include <concepts>
 #include <cstdint>

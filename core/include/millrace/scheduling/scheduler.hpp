@@ -5,6 +5,7 @@
 
 #include <millrace/scheduling/activator.hpp>
 #include <millrace/scheduling/vitals.hpp>
+#include <millrace/support/hidden.hpp>
 
 #include <concepts>
 #include <exception>
@@ -14,7 +15,7 @@
 namespace millrace {
 
 namespace detail {
-class Dataflow;
+class SchedulerControl;
 }
 
 /// One worker's event loop.
@@ -81,24 +82,16 @@ class Scheduler {
 
  private:
   friend class Activator;
-  friend class Flow;
-  friend class Worker;
-  friend class detail::Dataflow;
+  friend class detail::SchedulerControl;
 
   enum class Outcome : std::uint8_t { done, timed_out, stalled };
   Outcome drive(FunctionRef<bool()> done, Clock::time_point deadline);
-  /// Destroys all tasklets, for a subclass whose members they use.
   void remove_all();
-  /// Activates `target` once a worker that congests the fabric has caught up.
   void activate_when_clear(Activator target);
 
-  /// An error that could not be thrown where it happened. The next step throws it.
-  std::exception_ptr deferred_error_;
-
-  /// What the vitals have asked to be told. A subclass that lets them ask sets `on_cue_`.
   enum class Cue : std::uint8_t { asked, wait_started, wait_ended };
+  std::exception_ptr deferred_error_;
   std::function<void(Cue)> on_cue_;
-  /// How many tasklets hold records back for a moment. Until they are gone, a step has work.
   std::size_t holding_back_ = 0;
   detail::Vitals* vitals_ = &own_vitals_;
 
@@ -116,7 +109,7 @@ class Scheduler {
 
   Fabric& fabric_;
   Activations root_{nullptr, 0};
-  std::unique_ptr<State> state_;
+  detail::Hidden<State> state_;
   bool stepping_ = false;
   detail::Vitals own_vitals_;
 };

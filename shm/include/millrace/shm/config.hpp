@@ -1,8 +1,8 @@
 // How `execute` runs a program, and the flags that every millrace program understands.
 #pragma once
 
-#include <millrace/dataflow/worker.hpp>
 #include <millrace/numa/placement.hpp>
+#include <millrace/operators/worker.hpp>
 
 #include <chrono>
 #include <map>

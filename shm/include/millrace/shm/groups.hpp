@@ -36,9 +36,6 @@ std::vector<GroupInfo> list_groups(std::string_view except = {});
 /// Removes the status segments of this user's groups that have died, and returns the groups' names.
 std::vector<std::string> collect_dead_groups();
 
-/// Such as "0-3,8" for numbers that are in order.
-std::string ranges_text(const std::vector<int>& numbers);
-
 struct OperatorName {
   std::string dataflow;
   std::string name;
@@ -96,6 +93,8 @@ struct OperatorSample : OperatorName {
   double runs_per_s = 0;
   std::uint64_t records = 0;
   Backlog backlog;
+  std::uint64_t state_entries = 0;  ///< Of its named states.
+  std::uint64_t state_bytes = 0;
   std::size_t blocked_workers = 0;
   std::string frontier;  ///< As the latest report has it; empty if there is none.
 };

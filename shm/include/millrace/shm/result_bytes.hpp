@@ -1,4 +1,7 @@
 // How a worker's result travels from its process to the caller of `execute`.
+//
+// A batch's codec does not serve: a result may be a map or a set, has no limit of 2 GiB, and must
+// come back as an object of its own and not as a view.
 #pragma once
 
 #include <millrace/containers/shape.hpp>

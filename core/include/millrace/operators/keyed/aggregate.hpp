@@ -2,92 +2,117 @@
 // what crosses to a key's worker is one partial result and not every record.
 #pragma once
 
+#include <millrace/operators/exchange.hpp>
 #include <millrace/operators/keyed/folds.hpp>
-#include <millrace/operators/keyed/pending.hpp>
-#include <millrace/operators/keyed/table.hpp>
+#include <millrace/state/pace.hpp>
+#include <millrace/state/per_time.hpp>
+#include <millrace/state/table.hpp>
 
 namespace millrace::detail {
 
 /// A sender that has this many keys for one time sends them on without waiting for its end.
 inline constexpr std::size_t kMostSenderKeys = std::size_t{1} << 18;
 
-/// An operator with a table for each open time. `read(batch, table_at)` fills them, and
-/// `send(session, time, key, state)` is called for each key of a complete time.
-template <class Key, class State, class Time, class Read, class Send>
-struct Aggregation {
-  using Keys = Table<Key, State>;
+Name prefixed(const char* prefix, const Name& name, const char* suffix = "");
 
+template <class Keys, class Time>
+using TableAt = FunctionRef<Keys&(const Time&)>;
+
+/// Calls `send(session, time, key, state)` for each key from `done` on. Returns false if it paused.
+/// Like the readers' loops it is not inlined, so that the operators which have it share it.
+template <class Send, class Out, class Time, class Keys>
+[[gnu::noinline]] bool send_keys(Send& send, OutputPort<Out, Time>& output,
+                                 const Capability<Time>& carrier, const Time time, Keys& keys,
+                                 std::size_t& done, kit::Pace& pace) {
+  auto session = output.at(carrier);
+  for (const std::size_t size = keys.size(); done < size; ++done) {
+    if (pace.pause()) {
+      return false;
+    }
+    send(session, time, keys.key(done), keys.value(done));
+  }
+  return true;
+}
+
+/// An operator with a table for each open time. `read(batch, table_at)` fills them, and `send` gets
+/// the keys of each complete time.
+template <class T, class Out, class Time, class Keys, class Read, class Send>
+struct Aggregation {
   // Sending comes first, so that finished tables cannot pile up before a slow reader.
-  void operator()(auto& input, auto& output) {
-    Pace pace(output);
-    Capability<Time> carrier;
-    const auto send_table = [&](auto& entry) {
-      if constexpr (requires { Send::kRecordsCarryTime; }) {
-        if (!carrier || entry.capability.time() < carrier.time()) {
-          carrier = entry.capability;  // Many small tables then share their batches.
+  void operator()() {
+    kit::Pace pace(output);
+    [[maybe_unused]] std::conditional_t<kCarried, Capability<Time>, bool> carrier{};
+    const auto send_table = [&](const Capability<Time>& capability, Keys& keys, std::size_t& done) {
+      if constexpr (kCarried) {
+        if (!carrier || capability.time() < carrier.time()) {
+          carrier = capability;  // Many small tables then share their batches.
         }
+        return send_keys(send, output, carrier, capability.time(), keys, done, pace);
+      } else {
+        return send_keys(send, output, capability, capability.time(), keys, done, pace);
       }
-      auto session = output.at(carrier ? carrier : entry.capability);
-      const Time time = entry.capability.time();
-      for (Keys& keys = entry.state; entry.done < keys.size(); ++entry.done) {
-        if (pace.pause()) {
-          return false;
-        }
-        send(session, time, keys.key(entry.done), keys.value(entry.done));
-      }
-      return true;
     };
     const auto send_full = [&] {
-      if (has_full && pending.finish(full, send_table)) {
-        has_full = false;
-      }
+      has_full = has_full && !tables.finish(full, send_table);
       return !has_full;
     };
-    if (!send_full() ||
-        !pending.finish_each([&](const Time& time) { return input.complete(time); }, send_table)) {
+    if (!send_full() || !tables.for_each_complete(input, send_table)) {
       return;
     }
     for (auto& batch : input) {
-      if constexpr (requires { read.passes_on(batch, output); }) {
+      if constexpr (kCarried) {
         if (read.passes_on(batch, output)) {
           continue;
         }
       }
-      read(batch, [&](const Time& time) -> Keys& {
-        Keys& keys = pending.at(time, output, batch);
+      const auto table_at = [&](const Time& time) -> Keys& {
+        Keys& keys = tables.at(time, output, batch);
         if (keys.size() >= most_keys) {
           has_full = true;
           full = time;
         }
         return keys;
-      });
+      };
+      read(batch, TableAt<Keys, Time>(table_at));
       if (!send_full()) {
         return;
       }
     }
   }
 
+  static constexpr bool kCarried = requires { Send::kRecordsCarryTime; };
+
+  InputPort<T, Time>& input;
+  OutputPort<Out, Time>& output;
+  kit::PerTime<Time, Keys>& tables;
   Read read;
   Send send;
   std::size_t most_keys;
-  Pending<Time, Keys> pending{};
   bool has_full = false;
   Time full{};
 };
 
 template <class Out, class Key, class State, class T, class Time, class Read, class Send>
-Stream<Out, Time> add_aggregation(const Stream<T, Time>& input, Name name, Read read, Send send,
-                                  std::size_t most_keys = ~std::size_t{0}) {
-  return input.template unary<Out>(
-      std::move(name),
-      Aggregation<Key, State, Time, Read, Send>{std::move(read), std::move(send), most_keys},
-      Wake::while_holding);
+[[gnu::noinline]] Stream<Out, Time> add_aggregation(const Stream<T, Time>& input, const Name& name,
+                                                    Read read, Send send,
+                                                    std::size_t most_keys = ~std::size_t{0}) {
+  using Keys = kit::Table<Key, State>;
+  OperatorBuilder<Time> builder(input.scope(), name);
+  auto& port = builder.input(input, Wake::while_holding);
+  auto output = builder.template output<Out>();
+  auto& tables = builder.template state<kit::PerTime<Time, Keys>>("open times");
+  if constexpr (requires { send.totals; }) {
+    send.totals = &builder.template state<Keys>("totals");
+  }
+  builder.build(Aggregation<T, Out, Time, Keys, Read, Send>{
+      port, output.port, tables, std::move(read), std::move(send), most_keys});
+  return std::move(output.stream);
 }
 
 /// Folds records into the table of their time.
 template <class KeyOf, class Fold>
 struct ReadRecords {
-  void operator()(const auto& batch, auto&& table_at) {
+  [[gnu::noinline]] void operator()(const auto& batch, auto table_at) {
     auto& table = table_at(batch.time());
     for (const auto& record : batch) {
       const auto found = table.add(key_of(record));
@@ -101,7 +126,7 @@ struct ReadRecords {
 /// The same for pairs of a key and a partial result.
 template <class Fold>
 struct ReadPartials {
-  void operator()(const auto& batch, auto&& table_at) {
+  [[gnu::noinline]] void operator()(const auto& batch, auto table_at) {
     auto& table = table_at(batch.time());
     for (const auto& [key, partial] : batch) {
       const auto found = table.add(key);
@@ -130,20 +155,20 @@ struct SendResult {
 template <class Key, class Fold>
 struct SendTotal {
   void operator()(auto& session, const auto& /*time*/, const auto& key, auto& state) {
-    const auto total = totals.add(key);
+    const auto total = totals->add(key);
     fold.merge(total.value, total.fresh, Fold::partial(state));
     if (total.fresh || !std::same_as<Fold, PresenceFold>) {
       give_fields(session, key, fold.result(total.value));
     }
   }
   Fold fold;
-  Table<Key, typename Fold::State> totals{};
+  kit::Table<Key, typename Fold::State>* totals = nullptr;
 };
 
 /// The first stage: partial results, still on the worker that made them.
 template <class Out, class Key, class Fold, class T, class Time, class Read, class Send>
 auto add_partials(const Stream<T, Time>& input, const Name& name, Read read, Send send) {
-  return add_aggregation<Out, Key, typename Fold::State>(input, {name.text + "Partial", name.where},
+  return add_aggregation<Out, Key, typename Fold::State>(input, prefixed("", name, "Partial"),
                                                          std::move(read), send, kMostSenderKeys);
 }
 
@@ -163,9 +188,9 @@ auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& 
     return add_aggregation<Out, Key, State>(input, name, std::move(read), std::move(send));
   }
   return add_aggregation<Out, Key, State>(
-      add_partials<std::pair<Key, typename Fold::Partial>, Key, Fold>(input, name, std::move(read),
-                                                                      SendPartial<Fold>{})
-          .exchange_by(FirstOfPair{}, name.where),
+      exchange_by_key(add_partials<std::pair<Key, typename Fold::Partial>, Key, Fold>(
+                          input, name, std::move(read), SendPartial<Fold>{}),
+                      FirstOfPair{}, name.where),
       name, ReadPartials<Fold>{fold}, std::move(send));
 }
 
@@ -175,7 +200,7 @@ auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& 
 struct EachTime {
   template <class Input, class KeyOf, class Fold>
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
-    if constexpr (std::derived_from<Fold, PlainFold<typename Fold::State>>) {
+    if constexpr (requires { Fold::kResultIsPartial; }) {
       // The only stage of a single worker is then the first of several, and is compiled once.
       return add_aggregate(input, name, key_of, fold, SendPartial<Fold>{});
     } else {
@@ -189,7 +214,7 @@ struct Running {
   template <class Input, class KeyOf, class Fold>
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
     using Key = ResultOf<KeyOf, typename Input::record_type>;
-    return add_aggregate(input, {"Running" + name.text, name.where}, key_of, fold,
+    return add_aggregate(input, prefixed("Running", name), key_of, fold,
                          SendTotal<Key, Fold>{fold});
   }
 };

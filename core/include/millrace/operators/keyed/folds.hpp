@@ -1,17 +1,31 @@
-// What an aggregation computes for one key. A fold has:
-//
-// - `State`, with `add(state, fresh, record)`. A fresh state holds leftovers, to be overwritten.
-// - `Partial`, the record type in which `partial(state)` goes to the key's worker, and
-//   `merge(state, fresh, partial)`, which takes that value or its view.
-// - `Result`, the record type of `result(state)`.
+// Folds: what an aggregation computes for one key.
 #pragma once
 
 #include <millrace/operators/stream_base.hpp>
 
-namespace millrace::detail {
+namespace millrace {
+namespace kit {
 
-/// For a fold whose state is its partial and its result too.
-template <class Value>
+/// What `Keyed::aggregate` computes for each key's records of type `T`. It is copied, and has:
+///
+/// - `State`, with `add(state, fresh, record)`. A fresh state holds leftovers, to be overwritten.
+/// - `Partial`, the record type in which the static `partial(state)` goes to the key's worker, and
+///   `merge(state, fresh, partial)`, which takes that value or its view.
+/// - `Result`, the record type of `result(state)`.
+///
+/// Records are added, and partial results merged, in any order and any grouping.
+template <class F, class T>
+concept Fold = std::copy_constructible<F> && std::default_initializable<typename F::State> &&
+               Record<typename F::Partial> && Record<typename F::Result> &&
+               requires(F& fold, typename F::State& state, detail::Argument<T> record) {
+                 fold.add(state, true, record);
+                 fold.merge(state, true, F::partial(state));
+                 fold.result(state);
+               };
+
+/// A base for a fold whose state is a record, and is its partial and its result too. To send
+/// another result, declare `Result` and `result` again.
+template <Record Value>
 struct PlainFold {
   using State = Value;
   using Partial = Value;
@@ -22,19 +36,28 @@ struct PlainFold {
   // NOLINTEND(bugprone-return-const-ref-from-parameter)
 };
 
-struct CountFold : PlainFold<std::uint64_t> {
+}  // namespace kit
+
+namespace detail {
+
+template <class Value>
+struct SumFold : kit::PlainFold<Value> {
+  static constexpr bool kResultIsPartial = true;
+};
+
+struct CountFold : SumFold<std::uint64_t> {
   static void add(State& count, bool fresh, const auto& /*record*/) { merge(count, fresh, 1); }
   static void merge(State& count, bool fresh, State more) { count = fresh ? more : count + more; }
 };
 
 /// Only notes that the key occurs.
-struct PresenceFold : PlainFold<bool> {
+struct PresenceFold : SumFold<bool> {
   static void add(State& /*state*/, bool /*fresh*/, const auto& /*record*/) {}
   static void merge(State& /*state*/, bool /*fresh*/, State /*more*/) {}
 };
 
 template <class Value, class ValueOf, class Combine>
-struct ReduceFold : PlainFold<Value> {
+struct ReduceFold : SumFold<Value> {
   ReduceFold(ValueOf of, Combine with) : value_of(std::move(of)), combine(std::move(with)) {}
 
   void add(Value& total, bool fresh, const auto& record) { merge(total, fresh, value_of(record)); }
@@ -68,4 +91,5 @@ void give_fields(Session<Out, Time>& session, const auto&... fields) {
   }
 }
 
-}  // namespace millrace::detail
+}  // namespace detail
+}  // namespace millrace

@@ -15,23 +15,24 @@ class KeyIndex {
     while (next_.size() < records.size()) {
       const auto index = static_cast<std::uint32_t>(next_.size());
       const auto head = heads_.add(key_of(records[index]));
-      next_.push_back(head.fresh ? kNoIndex : head.value);
+      next_.emplace_back(head.fresh ? kNoIndex : head.value);
       head.value = index;
     }
   }
   std::uint32_t first(const auto& key) {
-    const std::uint32_t head = heads_.find(key);
-    return head == kNoIndex ? kNoIndex : heads_.value(head);
+    const std::uint32_t* const head = heads_.find(key);
+    return head != nullptr ? *head : kNoIndex;
   }
   [[nodiscard]] std::uint32_t next(std::uint32_t index) const { return next_[index]; }
+  [[nodiscard]] std::size_t bytes() const { return heads_.bytes() + 4 * next_.capacity(); }
   void clear() {
     heads_.clear();
     next_.clear();
   }
 
  private:
-  Table<Key, std::uint32_t> heads_;
-  Vec<std::uint32_t> next_;
+  kit::Table<Key, std::uint32_t> heads_;
+  FlatArray<std::uint32_t> next_;
 };
 
 /// One side's records of one time, and how far they have come with finding their matches.
@@ -62,136 +63,157 @@ struct JoinRecords {
     moved = 0;
   }
 
-  Store<T> records;
+  kit::Store<T> records;
   std::size_t done = 0;
   std::uint32_t match = kNoIndex;
   std::size_t moved = 0;  // Into the history of a running join.
 };
 
-template <class Key, class T, class KeyOf, class Extent>
-struct JoinInput {
-  using record_type = T;
-  static constexpr bool kRunning = std::same_as<Extent, Running>;
+/// One side's records of finished times, in a running join.
+template <class Key, class T>
+struct JoinHistory {
+  [[nodiscard]] std::size_t size() const { return records.size(); }
+  [[nodiscard]] std::size_t bytes() const { return records.bytes() + index.bytes(); }
 
-  /// Keeps each record in `store_at(time)` for its time, or for the last of each of its windows.
-  template <class Time>
-  void read(const Received<T, Time>& batch, auto&& store_at) {
-    if constexpr (kIs<Extent, Sliding>) {
-      const auto enter = [&](Ticks pane) {
-        stores.clear();
-        extent.grid.template for_each_window<Time>(
-            pane, [&](const Time& last) { stores.push_back(&store_at(last)); });
-      };
-      extent.for_each_record(batch, enter, [&](const auto& record) {
-        for (Store<T>* store : stores) {
-          store->add(record);
-        }
-      });
-    } else {
-      Store<T>& store = store_at(batch.time());
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        keep(store, batch, i);
-      }
-      unmatched += batch.size();
-    }
-  }
-
-  /// Adds a time's records to the history, or frees that if the other side can bring no more.
-  void remember(JoinRecords<T>& own, bool other_has_more) {
+  /// Adds a time's records, or frees all if the other side can bring no more.
+  void remember(JoinRecords<T>& own, auto& key_of, bool other_has_more) {
     unmatched -= own.records.size() - own.moved;
     if (other_has_more) {
       for (; own.moved < own.records.size(); ++own.moved) {
-        history.add(own.records.take(own.moved));
+        records.add(own.records.take(own.moved));
       }
-      index.extend(history, key_of);
-    } else if (history.size() != 0) {
-      history = Store<T>();
+      index.extend(records, key_of);
+    } else if (size() != 0) {
+      records = kit::Store<T>();
       index = KeyIndex<Key>();
     }
     own.moved = own.records.size();
   }
 
-  KeyOf key_of;
-  Extent extent;
-  Vec<Store<T>*> stores{};  // Of the current pane's windows.
-  // For a running join: the records of finished times, and how many wait for theirs.
-  Store<T> history{};
-  KeyIndex<Key> index{};
-  std::size_t unmatched = 0;
+  kit::Store<T> records;
+  KeyIndex<Key> index;
+  std::size_t unmatched = 0;  // Records that wait for their time.
 };
 
-template <class Key, class Time, class Left, class Right, class Combine>
-struct Join {
-  struct State {
-    [[nodiscard]] std::size_t size() const { return left.records.size() + right.records.size(); }
-    void clear() {
-      left.clear();
-      right.clear();
-      left_index.clear();
-    }
-    JoinRecords<typename Left::record_type> left;
-    JoinRecords<typename Right::record_type> right;
-    KeyIndex<Key> left_index;
-  };
+template <class Key, class T, class Time, class KeyOf, class Extent>
+struct JoinSide {
+  using record_type = T;
+  static constexpr bool kRunning = std::same_as<Extent, Running>;
 
-  void operator()(auto& first, auto& second, auto& output) {
-    Pace pace(output);
-    const auto complete = [&](const Time& time) {
-      return first.complete(time) && second.complete(time);
-    };
-    const auto send = [&](auto& entry) {
-      auto session = output.at(entry.capability);
-      if constexpr (Left::kRunning) {
-        return match_history(entry.state, !first.frontier().empty(), !second.frontier().empty(),
-                             session, pace);
+  JoinSide(OperatorBuilder<Time>& builder, std::string_view name, const Stream<T, Time>& stream,
+           const KeyOf& key, const Extent& over)
+      : input(builder.input(stream, Wake::while_holding)), key_of(key), extent(over) {
+    if constexpr (kRunning) {
+      history = &builder.template state<JoinHistory<Key, T>>(name);
+    }
+  }
+
+  /// Keeps each record in `side` of its time's state, or of the last of each of its windows'.
+  template <class State, class Out>
+  void read(kit::PerTime<Time, State>& open, JoinRecords<T> State::* side,
+            OutputPort<Out, Time>& output) {
+    for (auto& batch : input) {
+      if constexpr (kIs<Extent, Sliding>) {
+        SmallVec<kit::Store<T>*, 4> stores;  // Of the current pane's windows.
+        const auto enter = [&](Ticks pane) {
+          stores.clear();
+          extent.grid.template for_each_window<Time>(pane, [&](const Time& last) {
+            stores.push_back(&(open.at(last, output, batch).*side).records);
+          });
+        };
+        extent.for_each_record(batch, enter, [&](const auto& record) {
+          for (kit::Store<T>* store : stores) {
+            store->add(record);
+          }
+        });
       } else {
-        State& state = entry.state;
+        kit::Store<T>& store = (open.at(batch.time(), output, batch).*side).records;
+        for (std::size_t i = 0, size = batch.size(); i < size; ++i) {
+          store.add(batch, i);
+        }
+        if constexpr (kRunning) {
+          history->unmatched += batch.size();
+        }
+      }
+    }
+  }
+
+  /// Whether it may yet have a record that the other side must keep its own for.
+  [[nodiscard]] bool has_more() const {
+    return !input.frontier().empty() || history->unmatched != 0;
+  }
+
+  InputPort<T, Time>& input;
+  KeyOf key_of;
+  Extent extent;
+  JoinHistory<Key, T>* history = nullptr;
+};
+
+template <class Key, class Left, class Right>
+struct JoinState {
+  [[nodiscard]] std::size_t size() const { return left.records.size() + right.records.size(); }
+  [[nodiscard]] std::size_t bytes() const {
+    return left.records.bytes() + right.records.bytes() + left_index.bytes();
+  }
+  void clear() {
+    left.clear();
+    right.clear();
+    left_index.clear();
+  }
+  JoinRecords<Left> left;
+  JoinRecords<Right> right;
+  KeyIndex<Key> left_index;
+};
+
+template <class Key, class Time, class Out, class Left, class Right, class Combine>
+struct Join {
+  using State = JoinState<Key, typename Left::record_type, typename Right::record_type>;
+
+  void operator()() {
+    kit::Pace pace(output);
+    const auto send = [&](const Capability<Time>& capability, State& state, std::size_t& /*done*/) {
+      auto session = output.at(capability);
+      if constexpr (Left::kRunning) {
+        return match_history(state, session, pace);
+      } else {
         state.left_index.extend(state.left.records, left.key_of);
         return match_right(state, state.left.records, state.left_index, session, pace);
       }
     };
-    if (!pending.finish_each(complete, send)) {
-      return;
-    }
-    for (auto& batch : first) {
-      left.read(batch, [&](const Time& time) -> auto& {
-        return pending.at(time, output, batch).left.records;
-      });
-    }
-    for (auto& batch : second) {
-      right.read(batch, [&](const Time& time) -> auto& {
-        return pending.at(time, output, batch).right.records;
-      });
+    if (open.for_each_complete(left.input, right.input, send)) {
+      left.read(open, &State::left, output);
+      right.read(open, &State::right, output);
     }
   }
 
   bool match_right(State& state, const auto& lefts, KeyIndex<Key>& index, auto& session,
-                   auto& pace) {
+                   kit::Pace& pace) {
     return state.right.probe(right.key_of, index, pace, [&](const auto& record, std::size_t match) {
       session.give(combine(lefts[match], record));
     });
   }
 
   // New left records meet the earlier right ones, and then new right ones meet all left ones.
-  bool match_history(State& state, bool left_open, bool right_open, auto& session, auto& pace) {
+  bool match_history(State& state, auto& session, kit::Pace& pace) {
     const auto pair = [&](const auto& record, std::size_t match) {
-      session.give(combine(record, right.history[match]));
+      session.give(combine(record, right.history->records[match]));
     };
-    if (!state.left.probe(left.key_of, right.index, pace, pair)) {
+    if (!state.left.probe(left.key_of, right.history->index, pace, pair)) {
       return false;
     }
-    left.remember(state.left, right_open || right.unmatched != 0);
-    if (!match_right(state, left.history, left.index, session, pace)) {
+    left.history->remember(state.left, left.key_of, right.has_more());
+    if (!match_right(state, left.history->records, left.history->index, session, pace)) {
       return false;
     }
-    right.remember(state.right, left_open || left.unmatched != 0);
+    right.history->remember(state.right, right.key_of, left.has_more());
     return true;
   }
 
   Left left;
   Right right;
+  OutputPort<Out, Time>& output;
+  kit::PerTime<Time, State>& open;
   Combine combine;
-  Pending<Time, State> pending{};
 };
 
 }  // namespace millrace::detail

@@ -3,8 +3,8 @@
 // key's records in such a slice share a session.
 #pragma once
 
-#include <millrace/operators/keyed/timers.hpp>
 #include <millrace/operators/keyed/windows.hpp>
+#include <millrace/state/timers.hpp>
 
 namespace millrace::detail {
 
@@ -27,10 +27,16 @@ struct SliceFold {
 
 /// The operator that joins slices up. A key's open sessions never overlap, and each has a timer at
 /// its last time.
-template <class Key, class Time, class Fold>
+template <class Key, class Time, class EventTime, class Fold>
 class SessionMerger {
  public:
   explicit SessionMerger(Fold fold) : fold_(std::move(fold)) {}
+
+  [[nodiscard]] std::size_t size() const { return sessions_.size(); }
+  [[nodiscard]] std::size_t bytes() const {
+    return (size() + spares_.size()) * std::bit_ceil(32 + sizeof(Place) + sizeof(Open)) +
+           open_by_key_.bytes() + timers_.bytes();
+  }
 
   void operator()(auto& input, auto& output) {
     if (send_complete(input, output)) {
@@ -95,7 +101,7 @@ class SessionMerger {
   }
 
   bool send_complete(const auto& input, auto& output) {
-    for (Pace pace(output); !timers_.empty() && input.complete(timers_.next_time());) {
+    for (kit::Pace pace(output); !timers_.empty() && input.complete(timers_.next_time());) {
       if (pace.pause()) {
         return false;
       }
@@ -104,7 +110,9 @@ class SessionMerger {
       Node node = sessions_.extract(Place{index, last});
       auto session = output.at(timers_.capability());
       give_fields(session, open_by_key_.key(index),
-                  Window<Time>{node.mapped().first, time_at<Time>(ticks<Time>(last) + 1)},
+                  Window<BoundOf<EventTime, Time>>{
+                      bound_at<EventTime, Time>(ticks<Time>(node.mapped().first)),
+                      bound_at<EventTime, Time>(ticks<Time>(last) + 1)},
                   fold_.result(node.mapped().state));
       spares_.push_back(std::move(node));
       if (--open_by_key_.value(index) == 0) {
@@ -115,7 +123,7 @@ class SessionMerger {
   }
 
   Fold fold_;
-  Table<Key, std::size_t, OwnedKeys<Key>> open_by_key_;  // An entry is erased at zero.
+  kit::Table<Key, std::size_t, kit::Erase::allowed> open_by_key_;  // An entry is erased at zero.
   Sessions sessions_;
   Vec<Node> spares_;
   Timers<Time> timers_;
@@ -123,10 +131,12 @@ class SessionMerger {
 
 template <class Time, class EventTime>
 struct SessionWindows {
+  using Bound = BoundOf<EventTime, Time>;
+
   template <class Input, class KeyOf, class Fold>
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
     using Key = ResultOf<KeyOf, typename Input::record_type>;
-    auto read = [own = *this, of = key_of, fold](const auto& batch, auto&& table_at) mutable {
+    auto read = [own = *this, of = key_of, fold](const auto& batch, auto table_at) mutable {
       auto& table = table_at(batch.time());
       for (const auto& record : batch) {
         const Ticks event = checked_event_time(own.event_time, record, batch.time());
@@ -141,14 +151,20 @@ struct SessionWindows {
         fold.add(slice.inner, found.fresh, record);
       }
     };
-    const Name own{"Session" + name.text, name.where};
+    const Name own = prefixed("Session", name);
     using Slice = std::pair<Key, std::uint64_t>;
     using Partial = typename SliceFold<Time, Fold>::Partial;
-    return add_partials<std::pair<Slice, Partial>, Slice, SliceFold<Time, Fold>>(
-               input, own, std::move(read), SendPartial<SliceFold<Time, Fold>>{})
-        .exchange([](const auto& slice) { return millrace::hash(slice.first.first); }, name.where)
-        .template unary<Windowed<Key, typename Fold::Result, Time>>(
-            own, SessionMerger<Key, Time, Fold>(fold), Wake::while_holding);
+    const auto slices = exchange_by_key(
+        add_partials<std::pair<Slice, Partial>, Slice, SliceFold<Time, Fold>>(
+            input, own, std::move(read), SendPartial<SliceFold<Time, Fold>>{}),
+        [](const auto& slice) -> const auto& { return slice.first.first; }, name.where);
+    OperatorBuilder<Time> builder(input.scope(), own);
+    auto& port = builder.input(slices, Wake::while_holding);
+    auto output = builder.template output<Windowed<Key, typename Fold::Result, Bound>>();
+    auto& merger =
+        builder.template state<SessionMerger<Key, Time, EventTime, Fold>>("sessions", fold);
+    builder.build([&merger, &port, &out = output.port] { merger(port, out); });
+    return output.stream;
   }
 
   Ticks gap;

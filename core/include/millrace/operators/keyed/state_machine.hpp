@@ -4,9 +4,11 @@
 // once its own time is complete too.
 #pragma once
 
-#include <millrace/operators/keyed/pending.hpp>
-#include <millrace/operators/keyed/table.hpp>
-#include <millrace/operators/keyed/timers.hpp>
+#include <millrace/operators/operator_builder.hpp>
+#include <millrace/state/pace.hpp>
+#include <millrace/state/per_time.hpp>
+#include <millrace/state/table.hpp>
+#include <millrace/state/timers.hpp>
 
 namespace millrace {
 namespace detail {
@@ -80,10 +82,13 @@ template <class T, class KeyOf, class Key, class State, class Out, class Time, c
           class OnTimer>
 class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTimer> {
  public:
-  StateMachine(KeyOf key_of, OnRecord on_record, OnTimer on_timer)
+  StateMachine(OperatorBuilder<Time>& builder, KeyOf key_of, OnRecord on_record, OnTimer on_timer)
       : key_of_(std::move(key_of)),
         on_record_(std::move(on_record)),
-        on_timer_(std::move(on_timer)) {}
+        on_timer_(std::move(on_timer)),
+        slots_(builder.template state<Slots>("keys")),
+        early_(builder.template state<kit::PerTime<Time, kit::Store<T>>>("early records")),
+        timers_(builder.template state<Timers<Time>>("timers")) {}
 
   void operator()(InputPort<T, Time>& input, OutputPort<Out, Time>& output) {
     input_ended_ = input.frontier().empty();
@@ -101,17 +106,19 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
     State state{};
     std::optional<Time> timer;
   };
+  using Slots = kit::Table<Key, Slot, kit::Erase::allowed>;
 
   /// Handles the kept records and the timers whose turn has come. Returns false if it has paused.
   bool catch_up(const InputPort<T, Time>& input, OutputPort<Out, Time>& output) {
-    Pace pace(output);
-    const auto replay = [&](auto& entry) {
-      auto session = output.at(entry.capability);
-      for (; entry.done < entry.state.size(); ++entry.done) {
+    kit::Pace pace(output);
+    const auto replay = [&](const Capability<Time>& now, kit::Store<T>& records,
+                            std::size_t& done) {
+      auto session = output.at(now);
+      for (; done < records.size(); ++done) {
         if (pace.pause()) {
           return false;
         }
-        handle(entry.state[entry.done], entry.capability, session);
+        handle(records[done], now, session);
       }
       return true;
     };
@@ -144,9 +151,9 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
         handle(record, now, session);
       }
     } else {
-      Store<T>& store = early_.at(batch.time(), output, batch);
+      kit::Store<T>& store = early_.at(batch.time(), output, batch);
       for (std::size_t i = 0; i < batch.size(); ++i) {
-        keep(store, batch, i);
+        store.add(batch, i);
       }
     }
   }
@@ -171,11 +178,7 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
 
     if (context.dropped_) {
       context.timer_.reset();
-      if constexpr (requires { slot.state.clear(); }) {
-        slot.state.clear();
-      } else {
-        slot.state = State{};
-      }
+      detail::reset(slot.state);
       slots_.erase(index);
     }
     if (context.timer_ != slot.timer) {
@@ -192,9 +195,9 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
   KeyOf key_of_;
   OnRecord on_record_;
   OnTimer on_timer_;
-  Table<Key, Slot, OwnedKeys<Key>> slots_;  // An erased slot is left as a new key needs it.
-  Pending<Time, Store<T>> early_;
-  Timers<Time> timers_;
+  Slots& slots_;  // An erased slot is left as a new key needs it.
+  kit::PerTime<Time, kit::Store<T>>& early_;
+  Timers<Time>& timers_;
   bool input_ended_ = false;
 };
 

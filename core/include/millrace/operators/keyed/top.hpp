@@ -3,6 +3,7 @@
 #pragma once
 
 #include <millrace/operators/keyed/folds.hpp>
+#include <millrace/support/flat_array.hpp>
 
 namespace millrace::detail {
 
@@ -66,6 +67,13 @@ int compare(const T& a, const T& b) {
   }
 }
 
+// A heap of items' numbers, with the worst first. It changes only for a record that is among the
+// best.
+using Better = FunctionRef<bool(std::uint32_t, std::uint32_t)>;
+void push_rank(Vec<std::uint32_t>& heap, Better better);
+void pop_rank(Vec<std::uint32_t>& heap, Better better);
+void sort_ranks(Vec<std::uint32_t>& heap, Better better);
+
 template <class T, class ScoreOf>
 class TopFold {
   using Score = ResultOf<ScoreOf, T>;
@@ -74,8 +82,8 @@ class TopFold {
  public:
   /// Items stay in place, with the memory that they own. Only their indices move.
   struct State {
-    Vec<Scored> items;
-    Vec<std::uint32_t> heap;  // The worst is first.
+    Array<Scored> items;
+    Vec<std::uint32_t> heap;
   };
   using Partial = std::vector<Scored>;
   using Result = std::vector<T>;
@@ -110,12 +118,12 @@ class TopFold {
   }
 
   static std::span<const Scored> partial(const State& state) {
-    return {state.items.data(), state.heap.size()};
+    return {state.heap.empty() ? nullptr : &state.items[0], state.heap.size()};
   }
 
   /// Sorted with the worst first, the heap is still a heap.
   static Ranking result(State& state) {
-    std::sort(state.heap.rbegin(), state.heap.rend(), by_rank(state));
+    sort_ranks(state.heap, by_rank(state));
     return {&state};
   }
 
@@ -131,23 +139,30 @@ class TopFold {
   }
 
   void offer(State& state, const auto& score, const auto& record) {
-    auto& [items, heap] = state;
+    const auto& [items, heap] = state;
     const bool full = heap.size() == most_;
     millrace::assign(offered_.first, score);
     if (full && detail::compare(offered_.first, items[heap.front()].first) < 0) {
       return;
     }
     millrace::assign(offered_.second, record);
-    if (!full) {
+    admit(state);
+  }
+
+  [[gnu::noinline]] void admit(State& state) {
+    auto& [items, heap] = state;
+    if (heap.size() != most_) {
       heap.push_back(static_cast<std::uint32_t>(heap.size()));
-      items.resize(std::max(items.size(), heap.size()));
+      if (items.size() < heap.size()) {
+        items.emplace_back();
+      }
     } else if (better(offered_, items[heap.front()])) {
-      std::pop_heap(heap.begin(), heap.end(), by_rank(state));
+      pop_rank(heap, by_rank(state));
     } else {
       return;
     }
     items[heap.back()] = offered_;
-    std::push_heap(heap.begin(), heap.end(), by_rank(state));
+    push_rank(heap, by_rank(state));
   }
 
   std::size_t most_;

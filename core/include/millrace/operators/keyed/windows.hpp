@@ -8,7 +8,7 @@
 namespace millrace {
 
 /// The times from `start` up to, and not including, `end`.
-template <Timestamp Time = Epoch>
+template <detail::WindowBound Time = Epoch>
 struct Window {
   Time start;  ///< Its first time.
   Time end;    ///< The first time after it.
@@ -17,7 +17,7 @@ struct Window {
 };
 
 /// A key's result for one window. It is sent at the window's last time, `end - 1`.
-template <Record Key, Record Value, Timestamp Time = Epoch>
+template <Record Key, Record Value, detail::WindowBound Time = Epoch>
 struct Windowed {
   Key key;              ///< The key that the records share.
   Window<Time> window;  ///< The times that they are from.
@@ -68,9 +68,9 @@ template <class Extent, class KeyOf, class Fold>
 struct ReadIntoPanes {
   static constexpr std::size_t kTrialRecords = 1 << 13;
 
-  template <class T, class Time>
-  void operator()(const Received<T, Time>& batch, auto&& table_at) {
-    std::remove_reference_t<decltype(table_at(batch.time()))>* table = nullptr;
+  template <class T, class Time, class Keys>
+  void operator()(const Received<T, Time>& batch, TableAt<Keys, Time> table_at) {
+    Keys* table = nullptr;
     extent.for_each_record(
         batch, [&](Ticks last) { table = &table_at(time_at<Time>(last)); },
         [&](const auto& record) {
@@ -110,17 +110,10 @@ struct ReadIntoPanes {
   std::size_t to_pass_on = 0;
 };
 
-struct KeyOfPane {
-  std::uint64_t operator()(const auto& result) const {
-    const auto& [key, last, partial] = result;
-    return millrace::hash(key);
-  }
-};
-
 /// Merges each pane's results into the tables of its windows.
 template <class Key, class Time, class Fold>
 struct ReadPanes {
-  void operator()(const auto& batch, auto&& table_at) {
+  void operator()(const auto& batch, auto table_at) {
     std::optional<Time> pane;
     for (const auto& [key, last, partial] : batch) {
       if (pane != last) {
@@ -138,11 +131,13 @@ struct ReadPanes {
 
   WindowGrid grid;
   Fold fold;
-  Vec<Table<Key, typename Fold::State>*> tables{};
+  Vec<kit::Table<Key, typename Fold::State>*> tables{};
 };
 
 template <class Time, class EventTime>
 struct Sliding {
+  using Bound = BoundOf<EventTime, Time>;
+
   /// Calls `visit(record)` for each record, after `enter(last)` if its pane, which has that
   /// last time, is not the one of the record before.
   void for_each_record(const auto& batch, auto&& enter, auto&& visit) {
@@ -163,17 +158,20 @@ struct Sliding {
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
     using Key = ResultOf<KeyOf, typename Input::record_type>;
     using State = typename Fold::State;
+    using Pane = PaneResult<Key, Time, typename Fold::Partial>;
     auto send = [size = grid.size, fold](auto& session, const Time& last, const auto& key,
                                          State& state) mutable {
       const Ticks end = ticks<Time>(last) + 1;
-      const Window<Time> window{time_at<Time>(end - size), time_at<Time>(end)};
+      const Window<Bound> window{bound_at<EventTime, Time>(end - size),
+                                 bound_at<EventTime, Time>(end)};
       give_fields(session, key, window, fold.result(state));
     };
-    const Name own{"Window" + name.text, name.where};
-    return add_aggregation<Windowed<Key, typename Fold::Result, Time>, Key, State>(
-        add_partials<PaneResult<Key, Time, typename Fold::Partial>, Key, Fold>(
-            input, own, ReadIntoPanes<Sliding, KeyOf, Fold>{*this, key_of, fold}, SendPane<Fold>{})
-            .exchange(KeyOfPane{}, name.where),
+    const Name own = prefixed("Window", name);
+    return add_aggregation<Windowed<Key, typename Fold::Result, Bound>, Key, State>(
+        exchange_by_key(add_partials<Pane, Key, Fold>(
+                            input, own, ReadIntoPanes<Sliding, KeyOf, Fold>{*this, key_of, fold},
+                            SendPane<Fold>{}),
+                        millrace::get<&Pane::key>(), name.where),
         own, ReadPanes<Key, Time, Fold>{grid, fold}, std::move(send));
   }
 

@@ -22,6 +22,7 @@ struct StreamInfo {
   StreamState state = StreamState::unreadable;
   std::string problem;  // Why it is unreadable.
   std::string schema;
+  std::string fields;          // `Schema::names`.
   bool in_use = false;         // Some live program is attached.
   std::size_t publishers = 0;  // Alive, as are the subscribers.
   std::size_t subscribers = 0;

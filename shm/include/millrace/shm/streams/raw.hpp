@@ -3,9 +3,10 @@
 #pragma once
 
 #include <millrace/containers/batch.hpp>
-#include <millrace/containers/function_ref.hpp>
 #include <millrace/containers/schema.hpp>
 #include <millrace/shm/streams/options.hpp>
+#include <millrace/support/function_ref.hpp>
+#include <millrace/support/hidden.hpp>
 
 #include <exception>
 #include <memory>
@@ -62,7 +63,7 @@ class RawWriter {
   int descriptor();
 
  private:
-  std::unique_ptr<LaneWriter> lane_;
+  Hidden<LaneWriter> lane_;
   int exceptions_ = std::uncaught_exceptions();
 };
 

@@ -1,0 +1,290 @@
+// The hash table of the keyed operators. It is searched by view, and copies a key only when that is
+// new.
+//
+// A general map frees each long key when it is cleared, and clears and iterates in time
+// proportional to its capacity. Here entries lie side by side in order of arrival, and outlive
+// `clear` with whatever memory they own. A slot is 32 bits: an entry's number, under part of its
+// hash. Probing is linear, and at most half of the slots are taken.
+#pragma once
+
+#include <millrace/containers/hash.hpp>
+#include <millrace/state/store.hpp>
+#include <millrace/support/function_ref.hpp>
+#include <millrace/support/reset.hpp>
+
+namespace millrace {
+namespace detail {
+
+/// How a table holds its keys: each as an object, whose memory the entry's next key uses again.
+template <class Key>
+struct OwnedKeys {
+  using Held = Key;
+
+  template <class K>
+  static decltype(auto) probe(const K& key) {
+    if constexpr (std::is_arithmetic_v<Key>) {
+      return static_cast<Key>(key);
+    } else {
+      return key;
+    }
+  }
+  static std::uint64_t hash(const auto& probe) { return millrace::hash(probe); }
+  static bool matches(const Held& held, const auto& probe) { return millrace::equal(held, probe); }
+  static void hold(Held& held, const auto& probe) { millrace::assign(held, probe); }
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the entry outlives its view.
+  static const Key& view(const Held& held) { return held; }
+  static void clear() {}
+  static std::size_t bytes() { return 0; }
+};
+
+/// The same for a table that is only ever emptied as a whole: keys share their memory.
+template <class Key>
+struct PackedKeys : OwnedKeys<Key> {};
+
+template <Columnar Key>
+struct PackedKeys<Key> : OwnedKeys<Key> {
+  using Held = std::uint32_t;
+
+  bool matches(Held held, const auto& probe) const { return millrace::equal(keys[held], probe); }
+  void hold(Held& held, const auto& probe) {
+    held = static_cast<Held>(keys.size());
+    keys.add(probe);
+  }
+  View<Key> view(Held held) const { return keys[held]; }
+  void clear() { keys.clear(); }
+  [[nodiscard]] std::size_t bytes() const { return keys.bytes(); }
+
+  RecordList<Key> keys;
+};
+
+template <>
+struct PackedKeys<std::string> {
+  static_assert(std::endian::native == std::endian::little);
+  static constexpr std::uint64_t kLong = std::uint64_t{kShortTextBytes} << 56;
+
+  /// Up to 15 bytes and their number, or else an offset into `letters` and `kLong` plus the size.
+  struct Held {
+    std::uint64_t low;
+    std::uint64_t high;
+  };
+  /// A long text has its hash in `low`.
+  struct Probe : Held {
+    std::string_view text;
+  };
+
+  static Probe probe(std::string_view text) {
+    if (text.size() >= kShortTextBytes) [[unlikely]] {
+      return {{hash_bytes(text.data(), text.size()), kLong | text.size()}, text};
+    }
+    const auto [low, high] = load_short(text);
+    return {{low, high | std::uint64_t{text.size()} << 56}, text};
+  }
+  static std::uint64_t hash(const Probe& probe) {
+    __extension__ using Wide = unsigned __int128;
+    const Wide product = Wide{probe.low ^ kGolden} * (probe.high ^ 0xC2B2AE3D27D4EB4F);
+    return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+  }
+  [[nodiscard]] bool matches(const Held& held, const Probe& probe) const {
+    if (probe.high < kLong) [[likely]] {
+      return ((held.low ^ probe.low) | (held.high ^ probe.high)) == 0;
+    }
+    return held.high == probe.high && view(held) == probe.text;
+  }
+  void hold(Held& held, const Probe& probe) {
+    held = {probe.low, probe.high};
+    if (probe.high >= kLong) {
+      held.low = append(probe.text);
+    }
+  }
+  [[nodiscard]] std::string_view view(const Held& held) const {
+    if (held.high >= kLong) {
+      return {&letters[held.low], held.high - kLong};
+    }
+    return {reinterpret_cast<const char*>(&held), held.high >> 56};
+  }
+  void clear() { used = 0; }
+  [[nodiscard]] std::size_t bytes() const { return letters.size(); }
+
+  /// Returns the copy's offset.
+  std::size_t append(std::string_view text);
+
+  Vec<char> letters;
+  std::size_t used = 0;
+};
+
+/// The part of a table that knows neither keys nor values.
+class TableSlots {
+ public:
+  /// The hash of the key of an entry.
+  using HashAt = FunctionRef<std::uint64_t(std::uint32_t)>;
+
+  TableSlots();
+  TableSlots(TableSlots&&) noexcept;
+  TableSlots& operator=(TableSlots&&) noexcept;
+  ~TableSlots();
+
+  [[nodiscard]] std::uint32_t tag_of(std::uint64_t hash) const {
+    return static_cast<std::uint32_t>(hash) & ~mask;
+  }
+  [[nodiscard]] bool crowded() const { return 2 * size > std::size_t{mask} + 1; }
+  [[nodiscard]] std::size_t bytes() const { return 4 * (slots.capacity() + erased.capacity()); }
+  void grow(HashAt hash_at);
+  void erase(std::uint32_t index, HashAt hash_at);
+  void clear();
+
+  Vec<std::uint32_t> slots;
+  std::uint32_t mask = 0;
+  std::uint32_t shift = 0;
+  std::size_t size = 0;
+  Vec<std::uint32_t> erased;
+
+ private:
+  void reset(std::size_t keys);
+};
+
+}  // namespace detail
+
+namespace kit {
+
+/// Whether a table can erase single keys. One that cannot packs its keys more tightly.
+enum class Erase : std::uint8_t { never, allowed };
+
+/// A hash table of up to 2^30 keys, which allocates only when it is larger than ever before. Its
+/// entries are numbered in order of arrival. A key is given as itself or as its view.
+template <Record Key, std::default_initializable Value, Erase Erasing = Erase::never>
+  requires detail::Hashable<Key>
+class Table {
+ public:
+  /// An entry, valid until the next key is added.
+  struct Found {
+    Value& value;  ///< If it is fresh, this is what some earlier key left, to be overwritten.
+    std::uint32_t index;  ///< Its number.
+    bool fresh;           ///< Whether the key is new.
+  };
+
+  /// Finds `key`, or adds it.
+  template <class K = Key>
+  [[gnu::always_inline]] Found add(const K& key) {
+    const auto& probe = keys_.probe(key);
+    const std::uint64_t hash = hash_of(probe);
+    std::size_t at = 0;
+    if (const std::uint32_t index = search(probe, hash, at); index != detail::kNoIndex) [[likely]] {
+      return {entries_[index].value, index, false};
+    }
+    const std::uint32_t index = take_entry();
+    keys_.hold(entries_[index].key, probe);
+    slots_.slots[at] = slots_.tag_of(hash) | (index + 1);
+    if (slots_.crowded()) [[unlikely]] {
+      slots_.grow(HashAt{this});
+    }
+    return {entries_[index].value, index, true};
+  }
+
+  /// The value of `key`. A new key's is `Value{}`, or is emptied if it has `clear()`.
+  template <class K = Key>
+  Value& operator[](const K& key) {
+    const Found found = add(key);
+    if (found.fresh) {
+      detail::reset(found.value);
+    }
+    return found.value;
+  }
+
+  /// The value of `key`, or null.
+  template <class K = Key>
+  [[nodiscard]] Value* find(const K& key) {
+    const auto& probe = keys_.probe(key);
+    std::size_t at = 0;
+    const std::uint32_t index = search(probe, hash_of(probe), at);
+    return index != detail::kNoIndex ? &entries_[index].value : nullptr;
+  }
+
+  /// Removes an entry. The others keep their numbers, and a later key gets this one. Throws if
+  /// there is none.
+  void erase(std::uint32_t index)
+    requires(Erasing == Erase::allowed)
+  {
+    slots_.erase(index, HashAt{this});
+  }
+
+  /// Calls `visit(index)` for each entry, in no order. It must not add or erase any.
+  template <std::invocable<std::uint32_t> Visit>
+  void for_each(Visit&& visit) const {
+    for (const std::uint32_t slot : slots_.slots) {
+      if (slot != 0) {
+        visit((slot & slots_.mask) - 1);
+      }
+    }
+  }
+
+  /// Takes time in proportion to the size, and leaves room for as many keys again.
+  void clear() {
+    slots_.clear();
+    keys_.clear();
+  }
+
+  /// The number of keys. Unless some were erased, the entries' numbers are those below it.
+  [[nodiscard]] std::size_t size() const { return slots_.size - slots_.erased.size(); }
+  /// Its memory, without what values and erasable keys own.
+  [[nodiscard]] std::size_t bytes() const {
+    return slots_.bytes() + entries_.capacity() * sizeof(Entry) + keys_.bytes();
+  }
+  /// An entry's key or a view of it, valid until the next key is added.
+  decltype(auto) key(std::size_t index) const { return keys_.view(entries_[index].key); }
+  /// An entry's value.
+  Value& value(std::size_t index) { return entries_[index].value; }
+
+ private:
+  using Keys = std::conditional_t<Erasing == Erase::allowed, detail::OwnedKeys<Key>,
+                                  detail::PackedKeys<Key>>;
+
+  struct Entry {
+    typename Keys::Held key{};
+    Value value{};
+  };
+  struct HashAt {
+    const Table* table;
+    std::uint64_t operator()(std::uint32_t index) const {
+      return hash_of(table->keys_.probe(table->key(index)));
+    }
+  };
+
+  // The product's top bits depend on all bits of the hash, and not only on those that all of a
+  // worker's keys share.
+  static std::uint64_t hash_of(const auto& probe) { return Keys::hash(probe) * 0xD6E8FEB86659FD93; }
+
+  /// If the key is not there, `at` is the slot for it.
+  [[gnu::always_inline]] std::uint32_t search(const auto& probe, std::uint64_t hash,
+                                              std::size_t& at) const {
+    const std::uint32_t tag = slots_.tag_of(hash);
+    for (at = hash >> slots_.shift;; at = (at + 1) & slots_.mask) {
+      const std::uint32_t slot = slots_.slots[at];
+      if (slot == 0) {
+        return detail::kNoIndex;
+      }
+      const std::uint32_t index = (slot ^ tag) - 1;
+      if (index < slots_.mask && keys_.matches(entries_[index].key, probe)) [[likely]] {
+        return index;
+      }
+    }
+  }
+
+  std::uint32_t take_entry() {
+    if (Erasing == Erase::allowed && !slots_.erased.empty()) {
+      const std::uint32_t index = slots_.erased.back();
+      slots_.erased.pop_back();
+      return index;
+    }
+    if (slots_.size == entries_.size()) {
+      entries_.emplace_back();
+    }
+    return static_cast<std::uint32_t>(slots_.size++);
+  }
+
+  detail::TableSlots slots_;
+  detail::Array<Entry> entries_;  // Those from the size on wait to be used again.
+  [[no_unique_address]] Keys keys_;
+};
+
+}  // namespace kit
+}  // namespace millrace

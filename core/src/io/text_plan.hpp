@@ -1,0 +1,47 @@
+// What `TextFiles` found out about its paths. Only the count of bytes read changes afterwards.
+#pragma once
+
+#include <millrace/io/text_files.hpp>
+
+#include "io/descriptors.hpp"
+
+namespace millrace::detail {
+
+/// How much of a file's start shows its encoding.
+inline constexpr std::size_t kHeadBytes = 4096;
+
+struct TextForm {
+  std::size_t mark_bytes = 0;  // Of a UTF-8 byte-order mark.
+  bool cr_ends_lines = false;
+};
+
+/// Throws unless `head` is the start of ASCII-compatible text.
+TextForm examine_head(std::string_view head, const std::string& name);
+
+struct TextFile {
+  enum class Kind : std::uint8_t {
+    parts,   // Read by all workers, up to `size`.
+    whole,   // Read by one worker until it ends. Those in /sys lie about their size.
+    stream,  // The same, without seeking, and waiting if need be: also those of size 0.
+    spent,   // A stream that an earlier path has named.
+  };
+
+  [[nodiscard]] OpenFile open() const;
+
+  std::string name;     // The path, unless it is standard input.
+  int descriptor = -1;  // If the path names one.
+  Kind kind = Kind::stream;
+  std::uint64_t base = 0;  // Where the descriptor stood; other offsets count from there.
+  std::uint64_t size = 0;
+  bool sized = true;  // False for a pipe, a socket or a device.
+  TextForm form;
+};
+
+struct TextPlan {
+  TextOptions options;
+  std::vector<TextFile> files;
+  std::size_t input_index = 0;  // Of the first file that is standard input, if any is.
+  SharedWord bytes_read;
+};
+
+}  // namespace millrace::detail

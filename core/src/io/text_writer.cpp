@@ -1,0 +1,113 @@
+#include <millrace/io/descriptor_watch.hpp>
+#include <millrace/io/text_writer.hpp>
+
+#include "io/descriptors.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <climits>
+
+namespace millrace::detail {
+namespace {
+
+// How often a named pipe that has no reader yet is tried again.
+constexpr Clock::duration kReopenDelay = std::chrono::milliseconds(20);
+
+}  // namespace
+
+struct TextWriter::State {
+  /// Returns false for a named pipe that nobody reads yet.
+  bool open() {
+    constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY;
+    file = OpenFile(descriptor >= 0 ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, 3)
+                                    : open_file(name.c_str(), kFlags, 0666));
+    struct stat status{};
+    if (file.get() < 0) {
+      const int cause = errno;
+      if (cause == ENXIO && ::stat(name.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
+        return false;
+      }
+      errno = cause;
+      fail_errno("cannot write " + name);
+    }
+    watcher.emplace(file.get(), kit::Ready::to_write);
+    ::fstat(file.get(), &status);
+    socket = S_ISSOCK(status.st_mode);
+    may_block = descriptor >= 0 && !S_ISREG(status.st_mode) && !socket;
+    return true;
+  }
+
+  /// As `write`. The flags of an inherited descriptor are not ours to change, but a pipe that polls
+  /// as writable has room for `PIPE_BUF` bytes.
+  ssize_t write_some(std::string_view bytes) const {
+    if (socket) {
+      return ::send(file.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    }
+    if (may_block && !watcher->ready()) {
+      errno = EAGAIN;
+      return -1;
+    }
+    return ::write(file.get(), bytes.data(),
+                   may_block ? std::min<std::size_t>(bytes.size(), PIPE_BUF) : bytes.size());
+  }
+
+  std::string name;
+  int descriptor = -1;
+  OpenFile file;
+  bool socket = false;
+  bool may_block = false;
+  bool closed = false;
+  std::optional<kit::DescriptorWatch> watcher;
+};
+
+TextWriter::TextWriter(const std::string& path) : state_(new State()) {
+  state_->name = path == "-" ? "standard output" : path;
+  state_->descriptor = named_descriptor(path, STDOUT_FILENO);
+  // A descriptor that is open only for reading would never poll as writable.
+  if (state_->open() && (::fcntl(state_->file.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    fail("cannot write " + state_->name + ": it is closed, or open only for reading");
+  }
+  pending_.reserve(3 * kBufferBytes);
+}
+
+TextWriter::~TextWriter() = default;
+
+bool TextWriter::write(const Activator& own) {
+  State& state = *state_;
+  if (state.file.get() < 0 && !state.closed && !state.open()) {
+    if (!own.pending()) {
+      own.activate_after(kReopenDelay);
+    }
+    return false;
+  }
+  if (pending_.empty()) {
+    return true;
+  }
+  const WriteSignalsHeld held;
+  while (written_ < pending_.size()) {
+    const ssize_t wrote = state.write_some(std::string_view(pending_).substr(written_));
+    if (wrote >= 0) {
+      written_ += static_cast<std::size_t>(wrote);
+    } else if (errno == EAGAIN) {
+      state.watcher->wait(own);
+      return false;
+    } else if (errno != EINTR) {
+      fail_errno("cannot write " + state.name);
+    }
+  }
+  pending_.clear();
+  written_ = 0;
+  return true;
+}
+
+void TextWriter::close() {
+  state_->watcher.reset();
+  if (!std::exchange(state_->closed, true) && ::close(state_->file.release()) != 0 &&
+      errno != EINTR) {
+    fail_errno("cannot write " + state_->name);
+  }
+}
+
+}  // namespace millrace::detail
