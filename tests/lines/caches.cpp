@@ -129,6 +129,8 @@ void __tsan_atomic_thread_fence(int /*order*/) {}
 void __tsan_vptr_update(void* /*pointer*/, void* /*value*/) {}
 void __tsan_acquire(void* /*address*/) {}
 void __tsan_release(void* /*address*/) {}
+void AnnotateIgnoreWritesBegin(const char* /*file*/, int /*line*/) {}
+void AnnotateIgnoreWritesEnd(const char* /*file*/, int /*line*/) {}
 void __tsan_init() {}
 
 void lines_pause() {
