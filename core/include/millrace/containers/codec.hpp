@@ -381,9 +381,11 @@ struct Codec<T> : SideBySide<Parts<T>> {
 }  // namespace detail
 }  // namespace millrace
 
+/// @cond
 template <class T>
 struct std::tuple_size<millrace::StructView<T>>
     : std::tuple_size<typename millrace::detail::Codec<T>::FieldViews> {};
 template <std::size_t I, class T>
 struct std::tuple_element<I, millrace::StructView<T>>
     : std::tuple_element<I, typename millrace::detail::Codec<T>::FieldViews> {};
+/// @endcond
