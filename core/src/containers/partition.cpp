@@ -1,4 +1,5 @@
 #include <millrace/containers/partition.hpp>
+#include <millrace/simd/grouped.hpp>
 
 #include <numeric>
 
@@ -59,17 +60,48 @@ void Partition::deal(const RawBatch& batch, Route& route) {
   alignas(64) std::array<std::uint64_t, kTagRun> keys;
   alignas(64) std::array<std::uint16_t, kTagRun> to;
   alignas(64) std::array<std::uint8_t, kTagRun> tags;
-  for (std::size_t first = 0; first < batch.count; first += kTagRun) {
-    const std::size_t count = std::min(batch.count - first, kTagRun);
+  const bool scattered = !selects && route.layout.flat() && scatters(batch.count);
+  // A filler ships when it has no room for a whole run.
+  const std::size_t run = scattered ? std::min(kTagRun, kBufferBytes / 4 / stride_) : kTagRun;
+  for (std::size_t first = 0; first < batch.count; first += run) {
+    const std::size_t count = std::min(batch.count - first, run);
     route.find_keys(batch, first, count, keys.data());
     if (selects) {
       modulus_.reduce({keys.data(), count}, tags.data());
       deal_tagged(batch.data + first * stride_, tags.data(), count);
+      continue;
+    }
+    modulus_.reduce({keys.data(), count}, to.data());
+    if (scattered) {
+      scatter(batch.data + first * stride_, to.data(), count);
     } else {
-      modulus_.reduce({keys.data(), count}, to.data());
       route.copy({batch, batch.exclusive(), first, {kRunPositions.data(), count}}, to.data(),
                  *this);
     }
+  }
+}
+
+void Partition::scatter(const std::byte* records, const std::uint16_t* to, std::size_t count) {
+  std::array<std::byte*, kSomeDestinations> ends;
+  const std::size_t share_bytes = count * stride_ / fillers_.size();
+  for (std::size_t own = 0; own < fillers_.size(); ++own) {
+    const Cursor& cursor = fillers_[own].array;
+    if (static_cast<std::size_t>(cursor.end - cursor.at) < count * stride_) {
+      renew(own, nullptr);
+    }
+    ends[own] = cursor.at;
+    for (std::size_t at = 0; at <= share_bytes; at += kCacheLineBytes) {
+      prefetch_ahead(cursor.at, share_bytes + at);
+    }
+  }
+  with_record_bytes(stride_, [&ends, records, to, count](auto bytes) {
+    in_groups(
+        count, [to](std::size_t i) { return std::size_t{to[i]}; },
+        [&ends, bytes](std::size_t own) { return std::exchange(ends[own], ends[own] + bytes); },
+        [=](std::size_t i, std::byte* at) { std::memcpy(at, records + i * bytes, bytes); });
+  });
+  for (std::size_t own = 0; own < fillers_.size(); ++own) {
+    fillers_[own].array.at = ends[own];
   }
 }
 

@@ -1,4 +1,5 @@
 #include <millrace/containers/sorter.hpp>
+#include <millrace/simd/grouped.hpp>
 
 namespace millrace::detail {
 
@@ -37,9 +38,10 @@ void Sorter::add(const RawBatch& batch) {
     const std::size_t count = std::min(batch.count - first, kTagRun);
     route_.find_keys(batch, first, count, keys.data());
     modulus_.reduce({keys.data(), count}, to + first);
-    for (const std::uint16_t worker : std::span(to + first, count)) {
-      ++counts[worker];
-    }
+    in_groups(
+        count, [own = to + first](std::size_t i) { return std::size_t{own[i]}; },
+        [counts](std::size_t worker) { return ++counts[worker]; },
+        [](std::size_t, std::uint32_t) {});
   }
 }
 
@@ -90,12 +92,15 @@ void Sorter::scatter() {
     std::uint32_t* const places = places_.data();
     const std::uint16_t* destination = destinations_.data();
     for (Staged& staged : staged_) {
-      const std::byte* from = staged.batch.buffer.data();
-      for (const std::byte* const end = from + staged.batch.count * bytes; from != end;
-           from += bytes) {
-        const std::uint32_t place = places[*destination++]++;
-        std::memcpy(first[place / each] + place % each * bytes, from, bytes);
-      }
+      const std::byte* const from = staged.batch.buffer.data();
+      in_groups(
+          staged.batch.count, [destination](std::size_t i) { return std::size_t{destination[i]}; },
+          [=](std::size_t worker) {
+            const std::uint32_t place = places[worker]++;
+            return first[place / each] + place % each * bytes;
+          },
+          [=](std::size_t i, std::byte* at) { std::memcpy(at, from + i * bytes, bytes); });
+      destination += staged.batch.count;
       staged.batch = {};
     }
   });
@@ -110,11 +115,14 @@ void Sorter::gather() {
   Vec<std::uint32_t> records(records_);
   const std::uint16_t* destination = destinations_.data();
   for (std::uint32_t batch = 0; batch < staged_.size(); ++batch) {
-    for (std::uint32_t record = 0; record < staged_[batch].batch.count; ++record) {
-      const std::uint32_t place = places_[*destination++]++;
-      batches[place] = batch;
-      records[place] = record;
-    }
+    in_groups(
+        staged_[batch].batch.count, [destination](std::size_t i) { return destination[i]; },
+        [places = places_.data()](std::size_t worker) { return places[worker]++; },
+        [&](std::size_t record, std::uint32_t place) {
+          batches[place] = batch;
+          records[place] = static_cast<std::uint32_t>(record);
+        });
+    destination += staged_[batch].batch.count;
   }
   for (std::size_t first = 0, end = 0; first < records_; first = end) {
     while (end < records_ && batches[end] == batches[first]) {

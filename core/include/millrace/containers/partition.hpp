@@ -4,8 +4,8 @@
 // first depends on the key's function, and for flat records the second is compiled once.
 //
 // `FusedRoute` is faster, and is compiled for each function. Small flat records for few
-// destinations go in vector passes, or in one where `halve` applies. Other records take one scalar
-// pass, which is bound by its scattered stores, and computes the keys while it waits for those.
+// destinations go in vector passes, or in one where `halve` applies. Other flat records take those
+// two passes with vectorised keys, and the rest one scalar pass.
 #pragma once
 
 #include <millrace/containers/filler.hpp>
@@ -35,15 +35,6 @@ class Modulus {
     const std::uint64_t rest =
         key - static_cast<std::uint64_t>(Wide{key} * inverse_ >> 64) * divisor_;
     return std::min(rest, rest - divisor_);
-  }
-  /// Calls `code` with the cheapest function that gives a key's remainder.
-  template <class Code>
-  [[gnu::always_inline]] void with_remainder(Code code) const {
-    if (std::has_single_bit(divisor_)) {
-      code([mask = divisor_ - 1](auto key) { return static_cast<std::uint64_t>(key) & mask; });
-    } else {
-      code([own = *this](auto key) { return own.remainder(static_cast<std::uint64_t>(key)); });
-    }
   }
   void reduce(std::span<const std::uint64_t> keys, std::uint16_t* rests) const;
   /// The same into `tags`, for a divisor of at most 256.
@@ -116,6 +107,11 @@ class Partition {
   /// For records of 4 or 8 bytes, or else for positions in a run.
   [[nodiscard]] SelectKernel select() const { return select_; }
 
+  /// Whether that many flat records are worth making room for at all destinations beforehand.
+  [[nodiscard]] bool scatters(std::size_t count) const {
+    return count >= kFewRecords && count >= 4 * fillers_.size() &&
+           fillers_.size() <= kSomeDestinations && stride_ <= kLargestScatteredBytes;
+  }
   void deal(const RawBatch& batch, Route& route);
   /// Appends a run of flat records of 4 or 8 bytes to the fillers that their tags name.
   void deal_tagged(const void* records, const std::uint8_t* tags, std::size_t count);
@@ -129,6 +125,11 @@ class Partition {
   };
 
  private:
+  static constexpr std::size_t kSomeDestinations = 16;
+  static constexpr std::size_t kLargestScatteredBytes = 256;
+
+  void scatter(const std::byte* records, const std::uint16_t* to, std::size_t count);
+
   Vec<Cursor> columns_;
   Vec<std::uint32_t> used_;
   Vec<FillerCore> fillers_;
@@ -209,10 +210,11 @@ class FusedRoute final : public KeyRoute<T, Key> {
       auto key_of = [&key = key_](const T& record) {
         return static_cast<std::uint64_t>(key(record));
       };
-      transform(simd_level(), &records_of<T>(batch)[first], count, keys, key_of);
-    } else {
-      KeyRoute<T, Key>::find_keys(batch, first, count, keys);
+      if (count >= Partition::kFewRecords) {
+        return transform(simd_level(), &records_of<T>(batch)[first], count, keys, key_of);
+      }
     }
+    KeyRoute<T, Key>::find_keys(batch, first, count, keys);
   }
 
   void deal(const RawBatch& batch, Partition& into) override {
@@ -229,10 +231,8 @@ class FusedRoute final : public KeyRoute<T, Key> {
         return deal_among_few(batch, into);
       }
     }
-    if constexpr (Flat<T> && sizeof(T) <= kLargestUncheckedBytes) {
-      if (destinations <= kSomeDestinations && batch.count >= 8 * destinations) {
-        return deal_among_some(records, into);
-      }
+    if (Flat<T> && into.scatters(batch.count)) {
+      return into.deal(batch, *this);
     }
     FillerCore* const fillers = into.fillers().data();
     const Modulus modulus = into.modulus();
@@ -250,9 +250,6 @@ class FusedRoute final : public KeyRoute<T, Key> {
  private:
   using KeyRoute<T, Key>::key_;
 
-  // Up to this many, each can be given room for a whole run beforehand.
-  static constexpr std::size_t kSomeDestinations = 16;
-  static constexpr std::size_t kLargestUncheckedBytes = 32;
   static constexpr bool kSelects = Flat<T> && kHasSelectKernel<T> && sizeof(T) <= 8;
   static constexpr std::size_t kLastColumn = std::max(kLayout<T>.columns, 1U) - 1;
 
@@ -336,32 +333,6 @@ class FusedRoute final : public KeyRoute<T, Key> {
       if (next != end) {
         const auto copy = need;
         into.renew(to, copy.data());
-      }
-    }
-  }
-
-  [[gnu::noinline]] void deal_among_some(std::span<const T> records, Partition& into) {
-    const std::span<FillerCore> fillers = into.fillers();
-    std::array<T*, kSomeDestinations> ends;
-    const std::size_t share_bytes = kTagRun * sizeof(T) / fillers.size();
-    for (std::size_t first = 0; first < records.size(); first += kTagRun) {
-      const std::size_t count = std::min(records.size() - first, kTagRun);
-      for (std::size_t to = 0; to < fillers.size(); ++to) {
-        if (fillers[to].room<T>().size() < count) {
-          into.renew(to, nullptr);
-        }
-        ends[to] = fillers[to].room<T>().data();
-        for (std::size_t at = 0; at <= share_bytes; at += kCacheLineBytes) {
-          prefetch_ahead(ends[to], share_bytes + at);
-        }
-      }
-      into.modulus().with_remainder([&](auto remainder) {
-        for (const T& record : records.subspan(first, count)) {
-          ::new (ends[remainder(key_(record))]++) T(record);
-        }
-      });
-      for (std::size_t to = 0; to < fillers.size(); ++to) {
-        fillers[to].array.at = reinterpret_cast<std::byte*>(ends[to]);
       }
     }
   }
