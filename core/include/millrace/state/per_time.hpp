@@ -23,6 +23,7 @@ class PerTimeCore {
     virtual ~Entry();
     [[nodiscard]] virtual StateSize size() const = 0;
     virtual void clear() = 0;
+    virtual void prefetch() const = 0;
     // NOLINTNEXTLINE(misc-new-delete-overloads): its partner is the sized one.
     static void* operator new(std::size_t bytes);
     static void operator delete(void* memory, std::size_t bytes) noexcept;
@@ -50,7 +51,10 @@ class PerTimeCore {
   using Place = typename Entries::iterator;
   static constexpr std::size_t kPatience = 256;
   static constexpr std::size_t kSmallSize = 4096;
+  static constexpr std::size_t kCachedTimes = 512;
 
+  static void prefetch(const Entry& next, const Entry* second, const void* third);
+  void prefetch_after(Place place);
   Place lower_bound(const Time& time);
   Place insert(Place before, const Time& time);
   bool finish_at(Place place, Send send);
@@ -127,6 +131,11 @@ class PerTime {
       return {state.size(), sizeof(Entry) + detail::bytes_held_by(state)};
     }
     void clear() override { state.clear(); }
+    void prefetch() const override {
+      if constexpr (requires { state.prefetch_start(); }) {
+        state.prefetch_start();
+      }
+    }
     State state{};
   };
 
@@ -216,6 +225,29 @@ bool PerTimeCore<Time>::finish_complete(Frontier<Time> first, Frontier<Time> sec
       [&](Place place) { return finish_at(place, send); });
 }
 
+// Each time's node leads to its entry, and that to its state's memory. With many open times all
+// three are out of the cache, so each is asked for one step before the next needs it.
+template <class Time>
+void PerTimeCore<Time>::prefetch(const Entry& next, const Entry* second, const void* third) {
+  for (std::size_t at = 0; at <= 3 * kCacheLineBytes; at += kCacheLineBytes) {
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(second) + at));
+  }
+  __builtin_prefetch(third);
+  next.prefetch();
+}
+
+template <class Time>
+void PerTimeCore<Time>::prefetch_after(Place place) {
+  std::array<Place, 3> later;
+  for (Place& next : later) {
+    if (next = ++place; next == entries_.end()) {
+      return;
+    }
+  }
+  prefetch(*later[0]->second, later[1]->second.get(), &*later[2]);
+}
+
 // Times mostly come in order, from each sender.
 template <class Time>
 auto PerTimeCore<Time>::lower_bound(const Time& time) -> Place {
@@ -225,6 +257,9 @@ auto PerTimeCore<Time>::lower_bound(const Time& time) -> Place {
   if (has_recent_ && !(time < recent_->first)) {
     const Place near = recent_->first == time ? recent_ : std::next(recent_);
     if (!(near->first < time)) {
+      if (entries_.size() > kCachedTimes && near != recent_) {
+        prefetch_after(near);
+      }
       return near;
     }
   }
@@ -237,6 +272,10 @@ auto PerTimeCore<Time>::insert(Place before, const Time& time) -> Place {
   if (spares_.empty()) {
     return entries_.try_emplace(before, time, std::unique_ptr<Entry>(make_()));
   }
+  if (const std::size_t spare = spares_.size(); spare > 4 && entries_.size() > kCachedTimes) {
+    prefetch(*spares_[spare - 2].mapped(), spares_[spare - 3].mapped().get(),
+             &spares_[spare - 4].key());
+  }
   spares_.back().key() = time;
   const Place place = entries_.insert(before, std::move(spares_.back()));
   spares_.pop_back();
@@ -246,6 +285,9 @@ auto PerTimeCore<Time>::insert(Place before, const Time& time) -> Place {
 
 template <class Time>
 bool PerTimeCore<Time>::finish_at(Place place, Send send) {
+  if (entries_.size() > kCachedTimes) {
+    prefetch_after(place);
+  }
   Capability<Time>& capability = place->second->capability;
   if (!capability) {
     capability = entries_.begin()->second->capability.delayed(place->first);

@@ -231,6 +231,14 @@ class Table {
   }
   /// An entry's key or a view of it, valid until the next key is added.
   decltype(auto) key(std::size_t index) const { return keys_.view(entries_[index].key); }
+  /// @private For the runtime: asks for all of a small table.
+  void prefetch_start() const {
+    __builtin_prefetch(slots_.slots.data(), 1);
+    __builtin_prefetch(&slots_.slots.back(), 1);
+    for (std::size_t at = 0; at < std::min<std::size_t>(entries_.size(), 16); at += 4) {
+      __builtin_prefetch(&entries_[at], 1);
+    }
+  }
   /// An entry's value.
   Value& value(std::size_t index) { return entries_[index].value; }
 
