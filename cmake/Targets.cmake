@@ -28,8 +28,11 @@ function(millrace_library name)
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   # Most of a small source's time goes into its headers.
   set_target_properties(millrace_${name} PROPERTIES UNITY_BUILD ${MILLRACE_UNITY} UNITY_BUILD_BATCH_SIZE 36)
-  # g++ takes each source of such a unit for a header, which must not have types of its own.
-  target_compile_options(millrace_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  # g++ takes each source of such a unit for a header, which must not have types of its own. And it
+  # would spend the unit's allowance for inlining before it reaches the hot paths, and read fields
+  # that were just written one by one as a vector, which stalls.
+  target_compile_options(millrace_${name} PRIVATE
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage --param=inline-unit-growth=100 -fno-tree-slp-vectorize>)
   target_compile_features(millrace_${name} PUBLIC cxx_std_20)
   target_include_directories(millrace_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)

@@ -34,7 +34,7 @@ def read_units(build: Path) -> dict[str, Unit]:
         assert target is not None
         unit = units[target.group(1)]
         unit.sources.add(Path(entry["file"]).resolve())
-        unit.flags = [word for word in words[1:end] if not word.startswith("-W")]
+        unit.flags = [word for word in words[1:end] if not word.startswith(("-W", "--param"))]
     return units
 
 

@@ -353,20 +353,20 @@ Program no_stall(const Beds& beds) {
 
 TEST_CASE("frames cross a ring whole and in order and only with all four orderings") {
   CHECK(needs_of(laps(GENERATE(1, 2))) == Needs{{"store in stamp", Fault::data_race},
-                                                {"load in peek_at", Fault::data_race},
+                                                {"load in peek", Fault::data_race},
                                                 {"store in pop", Fault::data_race},
                                                 {"load in has_room_by_now", Fault::data_race}});
 }
 
 TEST_CASE("a lent buffer is never written while it is read") {
   CHECK(needs_of(loan()) ==
-        Needs{{"store in stamp", Fault::data_race}, {"load in peek_at", Fault::data_race}});
+        Needs{{"store in stamp", Fault::data_race}, {"load in peek", Fault::data_race}});
 }
 
 TEST_CASE("a sleeper is woken for news and only with both fences") {
   CHECK(needs_of(news_for_a_sleeper()) ==
         Needs{{"store in stamp", Fault::data_race},
-              {"load in peek_at", Fault::data_race},
+              {"load in peek", Fault::data_race},
               {"fence in news_written after stamp", Fault::sleeps_for_ever},
               {"fence in sleep", Fault::sleeps_for_ever}});
 }
@@ -374,7 +374,7 @@ TEST_CASE("a sleeper is woken for news and only with both fences") {
 TEST_CASE("the writers of a shared ring get slots of their own and wake its reader") {
   CHECK(needs_of(shared_ring()) ==
         Needs{{"store in stamp", Fault::data_race},
-              {"load in peek_at", Fault::data_race},
+              {"load in peek", Fault::data_race},
               {"fence in news_written after stamp", Fault::sleeps_for_ever},
               {"fence in sleep", Fault::sleeps_for_ever}});
 }
@@ -400,7 +400,7 @@ TEST_CASE("a word lock admits one at a time and leaves nobody asleep") {
 TEST_CASE("a writer is woken for room and only with both fences") {
   CHECK(needs_of(room_for_a_sleeper()) ==
         Needs{{"store in stamp", Fault::data_race},
-              {"load in peek_at", Fault::data_race},
+              {"load in peek", Fault::data_race},
               {"fence in news_written after pop", Fault::sleeps_for_ever},
               {"fence in sleep", Fault::sleeps_for_ever}});
 }

@@ -9,29 +9,54 @@ FillerCore::~FillerCore() {
   }
 }
 
+[[gnu::noinline]] void FillerCore::open_columnar(BufferSource& source) {
+  SmallVec<std::size_t, 16> nothing;
+  nothing.resize(layout_->columns);
+  std::ranges::fill(nothing, 0);
+  buffer_ =
+      open_columns(source, {columns_, layout_->columns}, nothing.data(), used_, layout_->alignment);
+}
+
+inline void FillerCore::span_buffer(std::size_t used) {
+  const Block& block = *buffer_.block();
+  array = {block.data, block.data + used,
+           block.data + (block.capacity - block.capacity % layout_->stride)};
+}
+
 void FillerCore::open(BufferSource& source) {
   if (buffer_) {
     return;
   }
   if (columns_ != nullptr) {
-    SmallVec<std::size_t, 16> nothing;
-    nothing.resize(layout_->columns);
-    std::ranges::fill(nothing, 0);
-    buffer_ = open_columns(source, {columns_, layout_->columns}, nothing.data(), used_,
-                           layout_->alignment);
-    return;
+    return open_columnar(source);
   }
   buffer_ = source.acquire(layout_->stride);
   if (layout_->destroy != nullptr) {
     buffer_.block()->destroy = layout_->destroy;
   }
-  const auto capacity = static_cast<std::uint32_t>(buffer_.capacity());
-  array = {buffer_.data(), buffer_.data(),
-           buffer_.data() + (capacity - capacity % layout_->stride)};
+  span_buffer(0);
+}
+
+void FillerCore::move_into(Buffer buffer) {
+  const auto used = static_cast<std::size_t>(array.at - array.begin);
+  if (used != 0) {
+    std::memcpy(buffer.data(), array.begin, used);
+  }
+  buffer_ = std::move(buffer);
+  span_buffer(used);
 }
 
 void FillerCore::renew(BufferSource& source, FunctionRef<void(Sealed)> ship,
                        const std::size_t* need) {
+  if (columns_ == nullptr && !buffer_) {
+    return open(source);
+  }
+  replace_buffer(source, ship, need);
+}
+
+[[gnu::noinline]] void FillerCore::replace_buffer(BufferSource& source,
+                                                  FunctionRef<void(Sealed)> ship,
+                                                  const std::size_t* need) {
   // Shipping runs other code, which may in turn give records to this filler.
   while (!empty()) {
     ship(seal());

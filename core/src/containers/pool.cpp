@@ -56,23 +56,19 @@ Buffer make_buffer(Pool* pool, std::byte* data, std::size_t capacity,
   return Buffer(block);
 }
 
-constexpr std::size_t whole_lines(std::size_t bytes) {
-  return (bytes + detail::kCacheLineBytes - 1) & -detail::kCacheLineBytes;
-}
+}  // namespace
 
 // The bytes and their block are one arena object.
-Buffer make_small_buffer(std::size_t bytes) {
-  auto* data = static_cast<std::byte*>(detail::arena_allocate(whole_lines(bytes) + sizeof(Block)));
+Buffer detail::make_small_buffer(std::size_t bytes) {
+  auto* data = static_cast<std::byte*>(arena_allocate(whole_lines(bytes) + sizeof(Block)));
   auto* block = ::new (data + whole_lines(bytes)) Block;
   block->data = data;
   block->capacity = static_cast<std::uint32_t>(bytes);
   block->release = [](Block* spent) noexcept {
-    detail::arena_free(spent->data, whole_lines(spent->capacity) + sizeof(Block));
+    arena_free(spent->data, whole_lines(spent->capacity) + sizeof(Block));
   };
   return Buffer(block);
 }
-
-}  // namespace
 
 Pool::Pool(const Options& options) : options_(options) {
   home_.untouched = options.home;
@@ -130,7 +126,9 @@ Buffer Pool::take_fresh(Region& region, std::size_t size) {
   ++stats_.fresh;
   stats_.used_bytes += bytes;
   ASAN_UNPOISON_MEMORY_REGION(data, bytes);
-  return make_buffer(this, data, bytes, release_pooled);
+  Buffer buffer = make_buffer(this, data, bytes, release_pooled);
+  buffer.block()->token = reinterpret_cast<std::uintptr_t>(&region.shelves[size]);
+  return buffer;
 }
 
 Buffer Pool::acquire(std::size_t bytes) {
@@ -142,7 +140,7 @@ Buffer Pool::acquire(std::size_t bytes) {
 
 Buffer Pool::acquire_fitting(std::size_t bytes) {
   if (bytes <= detail::kSmallBytes) {
-    return make_small_buffer(bytes);
+    return detail::make_small_buffer(bytes);
   }
   const std::size_t size = detail::pooled_size_for(bytes);
   if (size == 0) {
@@ -192,8 +190,7 @@ void Pool::release_pooled(Block* block) noexcept {
   destroy_contents(*block);
   auto& pool = *static_cast<Pool*>(block->owner);
   const std::size_t bytes = block->capacity;
-  const std::size_t size = detail::pooled_size_for(bytes);
-  (pool.in_home(block->data) ? pool.home_ : pool.overflow_).shelves[size].warm.push_back(block);
+  reinterpret_cast<Shelf*>(block->token)->warm.push_back(block);
   block->size = 0;
   block->references = 1;
   block->handed_over = false;
@@ -202,6 +199,7 @@ void Pool::release_pooled(Block* block) noexcept {
   pool.stats_.used_bytes -= bytes;
   pool.stats_.spare_bytes += bytes;
   if (pool.stats_.spare_bytes > pool.options_.spare_cap_bytes) [[unlikely]] {
+    const std::size_t size = detail::pooled_size_for(bytes);
     pool.cool(pool.overflow_.shelves[size].warm.empty() ? pool.home_ : pool.overflow_, size, 1);
   }
 }
@@ -217,7 +215,7 @@ void Pool::release_large(Block* block) noexcept {
   detail::arena_delete(block);
 }
 
-void Pool::cool(Region& region, std::size_t size, std::size_t count) noexcept {
+[[gnu::noinline]] void Pool::cool(Region& region, std::size_t size, std::size_t count) noexcept {
   const int advice = &region == &home_ && options_.home_is_shared ? MADV_REMOVE : MADV_DONTNEED;
   const std::size_t bytes = kPooledBytes[size];
   Shelf& shelf = region.shelves[size];

@@ -101,7 +101,7 @@ Sealed Edge::keep(const RawBatch& batch) {
   return kept;
 }
 
-void Edge::enqueue(Queued* item) {
+[[gnu::flatten]] void Edge::enqueue(Queued* item) {
   if (remote_ && oldest_ != nullptr &&
       dataflow_->tracker().domain(location_).compare(newest_->time.data(), item->time.data()) !=
           0) {

@@ -3,7 +3,7 @@
 
 namespace millrace::detail {
 
-Sealed pull(Edge& edge, Word* time, Receipt& receipt) {
+[[gnu::flatten]] Sealed pull(Edge& edge, Word* time, Receipt& receipt) {
   const std::unique_ptr<Queued> item = edge.pull();
   if (!item) {
     return {};
@@ -17,15 +17,36 @@ Sealed pull(Edge& edge, Word* time, Receipt& receipt) {
 }
 
 OutputCore::OutputCore(Operator& owner, Location location)
-    : OutputBase(owner, location), time_words_(owner.dataflow.tracker().domain(location).words) {}
+    : OutputBase(owner, location),
+      time_words_(static_cast<std::uint8_t>(owner.dataflow.tracker().domain(location).words)) {}
 
 OutputCore::~OutputCore() = default;
 
 void OutputCore::renew(const std::size_t* need) {
-  core_filler_->renew(*this, [this](Sealed full) { ship(std::move(full)); }, need);
+  FillerCore& filler = *core_filler_;
+  if (small_bytes_ != 0 && !filler.is_open()) {
+    Dataflow& flow = owner().dataflow;
+    flow.flush_later(*this);
+    in_small_buffer_ = true;
+    filler.move_into(make_small_buffer(small_bytes_));
+  } else if (std::exchange(in_small_buffer_, false)) {
+    filler.move_into(acquire(kSmallBytes + filler.stride()));
+  } else {
+    small_bytes_ = 0;
+    filler.renew(*this, [this](Sealed full) { ship(std::move(full)); }, need);
+  }
 }
 
-void OutputCore::flush() { ship(core_filler_->seal()); }
+[[gnu::flatten]] void OutputCore::flush() {
+  Sealed batch = core_filler_->seal();
+  if (batch.count != 0) {
+    const std::size_t bytes = batch.buffer.size();
+    const bool small = bytes <= kSmallBytes && core_filler_->flat();
+    small_bytes_ = static_cast<std::uint16_t>(small ? whole_lines(bytes) : 0);
+  }
+  in_small_buffer_ = false;
+  ship(std::move(batch));
+}
 
 void OutputCore::ship(Sealed batch) const {
   if (batch.count == 0) {

@@ -87,7 +87,7 @@ void ProgressExchange::track_exactly() {
   }
 }
 
-void ProgressExchange::add_to_tally(std::span<const Word> changes) {
+[[gnu::noinline]] void ProgressExchange::add_to_tally(std::span<const Word> changes) {
   if (tracker_.stale()) {
     flow_.watchers.propagate();  // What is covered is judged by all that the tally has said.
   }
@@ -112,7 +112,8 @@ void ProgressExchange::add_to_tally(std::span<const Word> changes) {
 }
 
 // Changes for a worker that is behind go on compacting, so it costs no memory and delays no other.
-void ProgressExchange::send_to_each(std::span<const Word> changes, std::uint64_t behind) {
+[[gnu::noinline]] void ProgressExchange::send_to_each(std::span<const Word> changes,
+                                                      std::uint64_t behind) {
   if (unsent_.empty()) {
     unsent_.resize(fabric_.peers());
     for (ChangeBatch& batch : unsent_) {

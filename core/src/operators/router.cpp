@@ -39,6 +39,8 @@ class Router final : public Receiver,
   std::unique_ptr<Route> route_;
   std::optional<Partition> partition_;
   std::unique_ptr<Sorter> sorter_;  // In place of that, among many workers.
+  Sealed lone_;                     // A first record is its own batch, unless more follow.
+  std::uint16_t lone_to_ = 0;
   SmallVec<Word> time_;
   Gate gate_;
   std::size_t records_ = 0;  // Since it was last empty.
@@ -116,6 +118,17 @@ void Router::ship(std::size_t to, Sealed batch, bool may_run) {
 
 void Router::deal(const RawBatch& batch) {
   if (!sorter_) {
+    if (records_ == 1 && batch.bytes <= kSmallBytes && route_->layout.destroy == nullptr) {
+      std::uint64_t key = 0;
+      route_->find_keys(batch, 0, 1, &key);
+      lone_to_ = static_cast<std::uint16_t>(partition_->modulus().remainder(key));
+      lone_ = keep(batch, flow_.fabric().pool());
+      return;
+    }
+    if (lone_.count != 0) {
+      const Sealed first = std::exchange(lone_, {});
+      route_->copy({first.raw(), false, 0, {kRunPositions.data(), 1}}, &lone_to_, *partition_);
+    }
     return route_->deal(batch, *partition_);
   }
   sorter_->run_bytes = std::clamp(edge_.limit() / 5 * 4, kBufferBytes, 8 * kBufferBytes);
@@ -134,6 +147,9 @@ void Router::ship_rest(bool may_run) {
       });
     }
     return;
+  }
+  if (lone_.count != 0) {
+    return ship(lone_to_, std::exchange(lone_, {}), may_run);
   }
   // Starting with the next worker spreads the load, and leaves this worker's own part for last.
   const std::span<FillerCore> fillers = partition_->fillers();

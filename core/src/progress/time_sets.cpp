@@ -153,6 +153,11 @@ std::int64_t CountRun::update(const TimeDomain& domain, const Word* time, std::i
   return update_in(GeneralOrder{stride, domain.general_compare}, time, delta);
 }
 
+std::int64_t CountRun::update_scalar(Word time, std::int64_t delta) {
+  std::int64_t before = 0;
+  return update_at_end(time, delta, before) ? before : update_in(ScalarOrder{}, &time, delta);
+}
+
 struct TimeCounts::Later : Packed {
   struct Run {
     CountRun counts;
@@ -174,7 +179,41 @@ struct TimeCounts::Later : Packed {
 
   /// A run has the times from its key up to the next one.
   std::map<Key, Run, Before, ArenaAllocator<std::pair<const Key, Run>>> runs;
+
+  /// For a scalar domain: the run of the last change, and its times. Changes come in streaks, at a
+  /// few places: where each worker has got to.
+  struct Finger {
+    CountRun* run = nullptr;  // Null for the first, which moves with its `TimeCounts`.
+    Word from = 1;
+    Word last = 0;
+  };
+  std::array<Finger, 2> fingers{};
 };
+
+// Only a run that may split or vanish needs the general way.
+[[gnu::noinline]] std::int64_t TimeCounts::update_among_many(Word time, std::int64_t delta) {
+  CountRun* run = &first_;
+  if (later_ != nullptr) {
+    auto& [newer, older] = later_->fingers;
+    if (time < newer.from || time > newer.last) {
+      std::swap(newer, older);
+    }
+    if (time < newer.from || time > newer.last) {
+      const auto next = later_->runs.upper_bound(&time);
+      newer = {nullptr, 0, next == later_->runs.end() ? ~Word{0} : next->first[0] - 1};
+      if (next != later_->runs.begin()) {
+        newer.run = &std::prev(next)->second.counts;
+        newer.from = std::prev(next)->first[0];
+      }
+    }
+    run = newer.run != nullptr ? newer.run : run;
+  }
+  const std::size_t entries = run->words().size() / ScalarOrder::stride;
+  if (entries < kMostRunEntries && (entries > 1 || later_ == nullptr)) [[likely]] {
+    return run->update_scalar(time, delta);
+  }
+  return update(kDomain<Word>, &time, delta);
+}
 
 std::int64_t TimeCounts::update(const TimeDomain& domain, const Word* time, std::int64_t delta) {
   CountRun* run = &first_;
@@ -193,6 +232,7 @@ std::int64_t TimeCounts::update(const TimeDomain& domain, const Word* time, std:
   } else if (run->empty() && later_ != nullptr) {
     run->swap(place->second.counts);  // The first run takes over from the next.
     later_->runs.erase(place);
+    later_->fingers = {};
     if (later_->runs.empty()) {
       drop_later();
     }
@@ -210,6 +250,7 @@ void TimeCounts::split(const TimeDomain& domain, CountRun& run, const Word* newe
   CountRun rest = run.split((at_end ? kMostRunEntries / 8 : kMostRunEntries / 2) * stride);
   Later::Key key(rest.words().subspan(1, domain.words));
   later_->runs.emplace(std::move(key), Later::Run{std::move(rest)});
+  later_->fingers = {};
 }
 
 void TimeCounts::drop_later() { delete std::exchange(later_, nullptr); }

@@ -5,12 +5,12 @@
 
 namespace millrace::detail {
 
-void Tracker::mark_member(const Node& node) {
+[[gnu::noinline]] void Tracker::mark_member(const Node& node) {
   const std::uint32_t place = places_[&node - nodes_.data()];
   stale_members_[place / 64] |= std::uint64_t{1} << (place % 64);
 }
 
-inline void Tracker::mark_stale(const Node& node) {
+[[gnu::always_inline]] inline void Tracker::mark_stale(const Node& node) {
   if (!places_.empty()) [[unlikely]] {
     mark_member(node);
   }
@@ -23,21 +23,25 @@ inline void Tracker::mark_stale(const Node& node) {
 
 [[gnu::always_inline]] inline void Tracker::update_scalar(Node& node, Word time,
                                                           std::int64_t delta) {
-  const bool was_empty = node.counts.empty();
   const std::int64_t before = node.counts.update_scalar(time, delta);
-  occupied_ += std::size_t{was_empty} - std::size_t{node.counts.empty()};
+  const std::int64_t after = before + delta;
+  if (before > 0 && after > 0) {
+    return;
+  }
+  entries_ += std::size_t{before == 0} - std::size_t{after == 0};
   // A later time matters only once the frontier moves for another reason.
-  if ((before > 0) != (before + delta > 0) && time <= node.frontier.earliest().time) {
+  const Earliest now = node.frontier.earliest();
+  if (after > 0 ? time < now.time || !now.exists : before > 0 && time <= now.time) {
     mark_stale(node);
   }
 }
 
-void Tracker::update_general(Location location, const Word* time, std::int64_t delta) {
+[[gnu::noinline]] void Tracker::update_general(Location location, const Word* time,
+                                               std::int64_t delta) {
   Node& node = nodes_[location];
   const TimeDomain& domain = *node.domain;
-  const bool was_empty = node.counts.empty();
   const std::int64_t before = node.counts.update(domain, time, delta);
-  occupied_ += std::size_t{was_empty} - std::size_t{node.counts.empty()};
+  entries_ += std::size_t{before == 0} - std::size_t{before + delta == 0};
   const bool present = before + delta > 0;
   if ((before > 0) == present) {
     return;
@@ -62,12 +66,14 @@ void Tracker::update(Location location, const Word* time, std::int64_t delta) {
 
 void Tracker::apply(std::span<const Word> changes) {
   const Word* const end = changes.data() + changes.size();
+  Node* const nodes = nodes_.data();
+  const bool all_scalar = all_scalar_;
   for (const Word* change = changes.data(); change < end;) {
     std::int64_t head = 0;
     std::memcpy(&head, change, sizeof(head));  // It may have been written as two halves.
     const auto location = static_cast<Location>(head);
     const std::int64_t delta = head >> 32;
-    if (Node& node = nodes_[location]; node.domain->scalar) [[likely]] {
+    if (Node& node = nodes[location]; all_scalar || node.domain->scalar) [[likely]] {
       update_scalar(node, change[1], delta);
       change += 2;
     } else {
@@ -87,7 +93,7 @@ void Tracker::clear_counts() {
       mark_stale(node);
     }
   }
-  occupied_ = 0;
+  entries_ = 0;
 }
 
 [[gnu::always_inline]] inline void Tracker::announce(const Node& node, Changed changed) {
@@ -302,27 +308,52 @@ void Tracker::recompute_long_loop(std::span<const Member> members, Changed chang
   }
 }
 
+[[gnu::noinline]] void Tracker::recompute_component(const Member& first, Changed changed) {
+  if (first.shape == Shape::scalar_loop) {
+    recompute_scalar_loop({&first, first.count}, changed);
+  } else if (first.shape == Shape::long_loop) {
+    recompute_long_loop({&first, first.count}, changed);
+  } else {
+    recompute({&first, first.count}, changed);
+  }
+}
+
+// A component marks only later ones, mostly in its own word, which stays in a register meanwhile.
 void Tracker::propagate(Changed changed) {
+  Node* const nodes = nodes_.data();
+  const Link* const before = before_.data();
+  const Link* const after = after_.data();
+  const bool has_long_loop = !places_.empty();
   for (std::size_t word = first_stale_word_; word <= last_stale_word_; ++word) {
-    while (stale_[word] != 0) {
-      const Member& first =
-          order_[word * 64 + static_cast<std::size_t>(std::countr_zero(stale_[word]))];
-      stale_[word] &= stale_[word] - 1;
-      if (first.shape == Shape::plain) [[likely]] {
-        Node& node = nodes_[first.location];
-        Earliest now = node.counts.earliest();
-        for (const Link& link : before(node)) {
-          now.meet(nodes_[link.other].frontier.earliest());
+    const Member* const members = order_.data() + word * 64;
+    for (std::uint64_t marks = std::exchange(stale_[word], 0); marks != 0;) {
+      const Member& first = members[std::countr_zero(marks)];
+      marks &= marks - 1;
+      if (first.shape != Shape::plain) [[unlikely]] {
+        recompute_component(first, changed);
+        marks |= std::exchange(stale_[word], 0);
+        continue;
+      }
+      Node& node = nodes[first.location];
+      const Node& beyond = (&node)[1];
+      Earliest now = node.counts.earliest();
+      for (std::uint32_t link = node.before; link != beyond.before; ++link) {
+        now.meet(nodes[before[link].other].frontier.earliest());
+      }
+      if (!node.frontier.set(now)) {
+        continue;
+      }
+      for (std::uint32_t link = node.after; link != beyond.after; ++link) {
+        const Node& next = nodes[after[link].other];
+        if (next.component / 64 == word && !has_long_loop) [[likely]] {
+          marks |= std::uint64_t{1} << (next.component % 64);
+        } else if (next.component != node.component) {
+          mark_stale(next);
+          marks |= std::exchange(stale_[word], 0);
         }
-        if (node.frontier.set(now)) {
-          announce(node, changed);
-        }
-      } else if (first.shape == Shape::scalar_loop) {
-        recompute_scalar_loop({&first, first.count}, changed);
-      } else if (first.shape == Shape::long_loop) {
-        recompute_long_loop({&first, first.count}, changed);
-      } else {
-        recompute({&first, first.count}, changed);
+      }
+      if (node.watcher != kNoWatcher) {
+        changed(node.watcher);
       }
     }
   }

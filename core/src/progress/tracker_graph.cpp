@@ -12,6 +12,7 @@ Location Tracker::add_location(const TimeDomain& domain, std::uint32_t depth) {
     fail("a dataflow can have at most 2^30 ports");
   }
   nodes_.emplace_back().domain = &domain;
+  all_scalar_ = all_scalar_ && domain.scalar;
   depths_.push_back(depth);
   if (!domain.total) {
     own_.resize(nodes_.size());

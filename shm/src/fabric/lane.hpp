@@ -89,8 +89,17 @@ class Outlet {
   };
 
   static std::byte* append(std::byte* to, std::span<const std::byte> bytes) {
-    if (!bytes.empty()) {
-      std::memcpy(to, bytes.data(), bytes.size());
+    // A few words that were just written are read fastest as words.
+    if (const std::size_t size = bytes.size(); size % 8 == 0 && size <= 48) {
+#pragma GCC unroll 6
+      for (std::size_t at = 0; at < 48; at += 8) {
+        if (at == size) {
+          break;
+        }
+        std::memcpy(to + at, bytes.data() + at, 8);
+      }
+    } else {
+      std::memcpy(to, bytes.data(), size);
     }
     return to + bytes.size();
   }

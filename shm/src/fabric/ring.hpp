@@ -71,8 +71,30 @@ class RingWriter {
   [[nodiscard]] std::size_t max_content_bytes() const { return slots_.size() / 4 * 64 - 8; }
 
   /// Room for a frame's contents, or null if the ring is too full. `publish` must follow.
-  std::byte* claim(std::size_t bytes) {
+  [[gnu::always_inline]] std::byte* claim(std::size_t bytes) {
     const std::uint64_t length = slots_for(bytes);
+    const std::uint64_t start = position_ & (slots_.size() - 1);
+    if (tail_ == nullptr && start + length <= slots_.size() &&
+        position_ - slowest_ + length < slots_.size()) [[likely]] {
+      return slots_[start].contents();
+    }
+    return claim_slots(length);
+  }
+
+  void prefetch(std::size_t ahead) { __builtin_prefetch(&at(position_ + ahead), 1); }
+
+  void publish(std::size_t bytes, std::uint8_t kind, std::uint8_t extra) {
+    Slot& slot = at(position_);
+    slot.bytes = static_cast<std::uint16_t>(bytes);
+    slot.kind = kind;
+    slot.extra = extra;
+    stamp(slots_for(bytes));
+  }
+
+ private:
+  Slot& at(std::uint64_t position) { return slots_[position & (slots_.size() - 1)]; }
+
+  [[gnu::noinline]] std::byte* claim_slots(std::uint64_t length) {
     std::uint64_t skip = 0;
     if (tail_ != nullptr) {
       position_ = M::load(tail_->claimed, std::memory_order_relaxed);
@@ -98,19 +120,6 @@ class RingWriter {
     }
     return at(position_).contents();
   }
-
-  void prefetch(std::size_t ahead) { __builtin_prefetch(&at(position_ + ahead), 1); }
-
-  void publish(std::size_t bytes, std::uint8_t kind, std::uint8_t extra) {
-    Slot& slot = at(position_);
-    slot.bytes = static_cast<std::uint16_t>(bytes);
-    slot.kind = kind;
-    slot.extra = extra;
-    stamp(slots_for(bytes));
-  }
-
- private:
-  Slot& at(std::uint64_t position) { return slots_[position & (slots_.size() - 1)]; }
 
   bool has_room(std::uint64_t slots) {
     if (position_ - slowest_ + slots <= slots_.size()) [[likely]] {
@@ -167,10 +176,16 @@ class RingReader {
  public:
   RingReader() = default;
   RingReader(std::span<Slot> slots, ReadPosition& published, std::uint64_t position = 0)
-      : slots_(slots), published_(&published), position_(position) {}
+      : slots_(slots), published_(&published) {
+    move_to(position);
+  }
 
   /// The next frame, which may be one of kind 0, or null.
-  [[nodiscard]] Slot* peek() const { return peek_at(0); }
+  [[nodiscard]] Slot* peek() const {
+    const std::uint32_t stamp =
+        M::load(next_->stamp, std::memory_order_acquire);  // SYNC slot-filled
+    return stamp == stamp_for(position_) ? next_ : nullptr;
+  }
   /// The same for a later one, in a ring whose frames all have one slot.
   [[nodiscard]] Slot* peek_at(std::size_t ahead) const {
     Slot& slot = slots_[(position_ + ahead) & (slots_.size() - 1)];
@@ -178,7 +193,8 @@ class RingReader {
     return stamp == stamp_for(position_ + ahead) ? &slot : nullptr;
   }
 
-  void prefetch(std::size_t ahead = 0) const {
+  void prefetch() const { __builtin_prefetch(next_); }
+  void prefetch(std::size_t ahead) const {
     __builtin_prefetch(&slots_[(position_ + ahead) & (slots_.size() - 1)]);
   }
 
@@ -194,8 +210,8 @@ class RingReader {
   /// Moves past the frame that `peek` gave. Returns whether that made room for the writer.
   bool pop(const Slot& frame) {
     const std::uint64_t before = position_;
-    position_ += frame.kind == 0 ? slots_.size() - (position_ & (slots_.size() - 1))
-                                 : slots_for(frame.bytes);
+    move_to(position_ + (frame.kind == 0 ? slots_.size() - (position_ & (slots_.size() - 1))
+                                         : slots_for(frame.bytes)));
     if ((before ^ position_) < slots_.size() / 4) {
       return false;
     }
@@ -204,7 +220,13 @@ class RingReader {
   }
 
  private:
+  void move_to(std::uint64_t position) {
+    position_ = position;
+    next_ = &slots_[position & (slots_.size() - 1)];
+  }
+
   std::span<Slot> slots_;
+  Slot* next_ = nullptr;
   ReadPosition* published_ = nullptr;
   std::uint64_t position_ = 0;
 };

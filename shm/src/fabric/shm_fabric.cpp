@@ -1,25 +1,13 @@
 #include "fabric/shm_fabric.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 namespace millrace::detail {
 namespace {
 
 // So that a busy sender cannot keep a receiver in one `poll`.
 constexpr std::size_t kFramesPerPoll = 1024;
-constexpr int kSpinsPerClockLook = 128;
-// Handing the CPU to a peer that shares it costs less than a sleep and a wake-up.
-constexpr int kYieldsBeforeSleep = 3;
-// But a busy stranger keeps it for a whole time slice, which a sleeper's wake-up would cut short.
-constexpr auto kSlowYield = std::chrono::microseconds(500);  // For each worker on the CPU,
-constexpr std::size_t kMostSharersAwaited = 4;               // up to this many.
-// With this many, waking them all for each piece of news costs more than any stranger.
-constexpr std::size_t kSharersOutweighingStranger = 16;
-constexpr std::uint32_t kWaitsAfterSlowYield = 1024;
 constexpr auto kMostPatience = std::chrono::milliseconds(250);
-// A process that dies with a lock wakes nobody.
-constexpr auto kLockNap = std::chrono::milliseconds(10);
 
 Pool::Options pool_options(const Group& group, std::size_t index) {
   return {group.part(index).pool, !group.one_process(), group.options().spare_cap_bytes};
@@ -30,6 +18,7 @@ Pool::Options pool_options(const Group& group, std::size_t index) {
 ShmFabric::ShmFabric(const Group& group, std::size_t index, std::vector<std::uint8_t> distances)
     : Fabric(index, group.size(), pool_options(group, index)),
       group_(group),
+      small_(group.small()),
       bed_(group.bed(index)),
       peers_(group.size()),
       listeners_(group.small() ? group.size() : 0),
@@ -144,6 +133,7 @@ void ShmFabric::give_back(Block* block) noexcept {
   auto& fabric = *static_cast<ShmFabric*>(block->owner);
   fabric.peers_[block->lender].outbound.give_back(block->token);
   fabric.touch(block->lender);
+  fabric.may_be_backlogged_ = true;
   arena_delete(block);
 }
 
@@ -167,42 +157,51 @@ void ShmFabric::transmit(std::size_t to, const Header& header, std::span<const s
     peer.outbound.send(FrameKind::whole, header, note, bytes,
                        bytes.size() > kSmallBytes ? std::move(body) : Buffer(), pool());
   }
-  if (!group_.small()) [[unlikely]] {
+  may_be_backlogged_ |= peer.outbound.backlogged();
+  if (!small_) [[unlikely]] {
     // Another writer's frame may lie behind this one, and must not wait for this worker's flush.
     Bells<>::news_written();
     Bells<>::ring(group_.bed(to));
   }
 }
 
-void ShmFabric::broadcast_to(std::size_t worker, const Header& header,
-                             std::span<const std::byte> body) {
+[[gnu::always_inline]] inline void ShmFabric::tell(std::size_t worker, const Header& header,
+                                                   std::span<const std::byte> body) {
   touch(worker);
   unannounced_ = true;
   ++traffic_.messages_written;
   traffic_.bytes_written += body.size();
   Outlet& outlet = listeners_[worker].outbound;
   outlet.send(FrameKind::whole, header, {}, body, {}, pool());
-  behind_ |= outlet.backlogged() ? std::uint64_t{1} << worker : 0;
+  if (outlet.backlogged()) [[unlikely]] {
+    behind_ |= std::uint64_t{1} << worker;
+    may_be_backlogged_ = true;
+  }
+}
+
+void ShmFabric::broadcast_to(std::size_t worker, const Header& header,
+                             std::span<const std::byte> body) {
+  tell(worker, header, body);
 }
 
 void ShmFabric::transmit_to_all(const Header& header, std::span<const std::byte> body) {
-  if (!group_.small()) [[unlikely]] {
+  if (!small_) [[unlikely]] {
     Fabric::transmit_to_all(header, body);
-    const bool waits =
-        std::ranges::any_of(touched_, [this](auto peer) { return backlogged(peer); });
-    behind_ = waits ? kAnyone : 0;
+    behind_ = any_backlogged() ? kAnyone : 0;
     return;
   }
-  for (std::size_t worker = 0; worker < peers(); ++worker) {
-    if (worker != index()) {
-      broadcast_to(worker, header, body);
-    }
+  for (std::size_t other = 0, others = peers() - 1; other < others; ++other) {
+    tell(other + (other >= index() ? 1 : 0), header, body);
   }
+}
+
+bool ShmFabric::any_backlogged() const {
+  return std::ranges::any_of(touched_, [this](std::uint32_t peer) { return backlogged(peer); });
 }
 
 inline bool ShmFabric::backlogged(std::size_t peer) const {
   return peers_[peer].outbound.backlogged() ||
-         (behind_ != 0 && group_.small() && listeners_[peer].outbound.backlogged());
+         (behind_ != 0 && small_ && listeners_[peer].outbound.backlogged());
 }
 
 bool ShmFabric::drain_backlogs() {
@@ -211,7 +210,7 @@ bool ShmFabric::drain_backlogs() {
   // By index: a buffer that is dropped here may be a borrowed one, and touch its lender.
   for (std::size_t i = 0; i < touched_.size(); ++i) {
     const std::uint32_t peer = touched_[i];
-    if (behind_ != 0 && group_.small()) [[unlikely]] {
+    if (behind_ != 0 && small_) [[unlikely]] {
       Outlet& outlet = listeners_[peer].outbound;
       moved |= outlet.drain();
       behind_ &= outlet.backlogged() ? kAnyone : ~(std::uint64_t{1} << peer);
@@ -222,6 +221,7 @@ bool ShmFabric::drain_backlogs() {
     }
   }
   behind_ = behind_ == kAnyone && !waits ? 0 : behind_;
+  may_be_backlogged_ = any_backlogged();
   unannounced_ |= moved;
   return moved;
 }
@@ -234,29 +234,15 @@ void ShmFabric::ring_bells() {
   std::size_t kept = 0;
   for (const std::uint32_t peer : touched_) {
     Bells<>::ring(group_.bed(peer));
-    peers_[peer].touched = backlogged(peer);
+    peers_[peer].touched = may_be_backlogged_ && backlogged(peer);
     touched_[kept] = peer;
     kept += peers_[peer].touched ? 1 : 0;
   }
   touched_.erase(touched_.begin() + static_cast<std::ptrdiff_t>(kept), touched_.end());
 }
 
-void ShmFabric::wake_all() {
-  Bells<>::news_written();
-  for (std::size_t cluster = 0; cluster < group_.clusters().size(); ++cluster) {
-    wake_cluster(cluster);
-  }
-}
-
-void ShmFabric::await_lock(std::uint32_t& word, std::uint32_t value) {
-  if (group_.failed()) {
-    throw_failure();
-  }
-  Machine::sleep(word, value, Clock::now() + kLockNap);
-}
-
 void ShmFabric::flush() {
-  if (!touched_.empty()) {
+  if (may_be_backlogged_) {
     drain_backlogs();
   }
   if (std::exchange(unannounced_, false)) {
@@ -308,7 +294,7 @@ std::size_t ShmFabric::read(Inlet& inlet, ReceiveAction action) {
       inlet.ring.prefetch(kSlotsAheadInBurst);
     }
     const auto pop = [&] {
-      if (!group_.small()) {
+      if (!small_) {
         inlet.ring.wipe(*frame);
       }
       if (inlet.ring.pop(*frame)) {
@@ -357,95 +343,6 @@ void ShmFabric::throw_failure() const {
   const auto failure = group_.failure();
   throw PeerError(failure ? fmt::format("worker {} failed: {}", failure->worker, failure->message)
                           : "another worker failed");
-}
-
-void ShmFabric::wake() { Bells<>::ring_from_outside(*bed_.bell); }
-
-bool ShmFabric::has_news() const {
-  if (group_.failed() || Bells<>::is_rung_from_outside(*bed_.bell) ||
-      (finishing_ && group_.all_finished())) {
-    return true;
-  }
-  return std::ranges::any_of(inlets_, [](const Inlet& inlet) { return inlet.ring.peek(); }) ||
-         std::ranges::any_of(post_readers_, &RingReader<>::peek) || (tally_ && tally_->has_news());
-}
-
-bool ShmFabric::yield(FunctionRef<bool()> found) {
-  while (bulk_yields_ != 0) {
-    --bulk_yields_;
-    ::sched_yield();
-    if (found()) {
-      return true;
-    }
-  }
-  if (waits_without_yield_ != 0) {
-    --waits_without_yield_;
-    return false;
-  }
-  const std::size_t sharers = group_.options().workers_per_cpu;
-  const Clock::duration slow = sharers >= kSharersOutweighingStranger
-                                   ? Clock::duration::max()
-                                   : kSlowYield * std::min(sharers, kMostSharersAwaited);
-  for (int i = 0; i < kYieldsBeforeSleep && waits_without_yield_ == 0; ++i) {
-    if (found()) {
-      return true;
-    }
-    const Clock::time_point before = Clock::now();
-    ::sched_yield();
-    waits_without_yield_ = Clock::now() - before > slow ? kWaitsAfterSlowYield : 0;
-  }
-  return false;
-}
-
-bool ShmFabric::spin(Clock::time_point deadline) {
-  const bool backlogged = !touched_.empty();
-  const auto found = [&] { return has_news() || (backlogged && drain_backlogs()); };
-  if (group_.options().spin == Clock::duration::zero()) {
-    return false;
-  }
-  if (group_.options().oversubscribed) {
-    return yield(found);
-  }
-  for (std::optional<Clock::time_point> start;;) {
-    for (int i = 0; i < kSpinsPerClockLook; ++i) {
-      if (found()) {
-        return true;
-      }
-      Machine::pause();
-    }
-    const Clock::time_point now = Clock::now();
-    start = start.value_or(now);
-    if (now >= deadline || now - *start >= group_.options().spin) {
-      return now >= deadline;
-    }
-  }
-}
-
-Fabric::Wakeup ShmFabric::sleep(const Wait& terms) {
-  bool stalled = false;
-  if (!spin(terms.deadline)) {
-    const bool for_good = terms.only_peers_can_wake && terms.deadline == Clock::time_point::max();
-    const bool backlogged = !touched_.empty();
-    const std::uint32_t stalls = group_.stalls();
-    const std::span<const Bed> neighbours = group_.beds(cluster_of[index()]);
-    ++traffic_.sleeps;
-    Machine::store(bed_.bell->wants_room, backlogged ? 1 : 0, std::memory_order_relaxed);
-    Bells<>::sleep(
-        bed_, for_good, terms.deadline, [&] { return has_news() || drain_backlogs(); },
-        [&](std::int32_t asleep) {
-          if (asleep >= std::ssize(neighbours)) {
-            group_.check_for_stall(index());
-          }
-        });
-    Machine::store(bed_.bell->wants_room, 0, std::memory_order_relaxed);
-    Bells<>::pass_on(neighbours);
-    stalled = for_good && group_.stalls() != stalls;
-  }
-  Bells<>::answer_outside(*bed_.bell);
-  if (unannounced_) {
-    flush();
-  }
-  return stalled ? Wakeup::stalled : Wakeup::look_again;
 }
 
 void ShmFabric::finish() {

@@ -86,7 +86,9 @@ class ShmFabric final : public Fabric, private Shortcuts, private Tally::Host {
   void wake_cluster(std::size_t cluster) const { Bells<>::ring_cluster(group_.beds(cluster)); }
   std::size_t read_posts(RingReader<>& ring, ReceiveAction action);
   [[nodiscard]] bool backlogged(std::size_t peer) const;
+  [[nodiscard]] bool any_backlogged() const;
   void touch(std::size_t peer);
+  void tell(std::size_t worker, const Header& header, std::span<const std::byte> body);
   bool drain_backlogs();
   void ring_bells();
   LoanSlip lend(Buffer body, Buffer post = {});
@@ -104,6 +106,7 @@ class ShmFabric final : public Fabric, private Shortcuts, private Tally::Host {
   [[noreturn]] void throw_failure() const;
 
   const Group& group_;
+  const bool small_;
   const Bed& bed_;
   std::vector<Peer> peers_;
   std::vector<Listener> listeners_;
@@ -114,6 +117,7 @@ class ShmFabric final : public Fabric, private Shortcuts, private Tally::Host {
   Vec<std::uint32_t> touched_;  // Peers that were written to, or have a backlog.
   std::uint64_t behind_ = 0;
   bool unannounced_ = false;  // Something was written since the bells were last rung.
+  bool may_be_backlogged_ = false;
   bool finishing_ = false;
   std::uint32_t waits_without_yield_ = 0;
   std::uint32_t bulk_yields_ = 0;

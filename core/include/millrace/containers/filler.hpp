@@ -125,7 +125,11 @@ class FillerCore {
   /// Gives `ship` the records that it has, and takes a buffer with room for `need`.
   void renew(BufferSource& source, FunctionRef<void(Sealed)> ship, const std::size_t* need);
   Sealed seal();
+  /// For flat records: goes on in `buffer`, with a copy of those that it has.
+  void move_into(Buffer buffer);
 
+  [[nodiscard]] bool flat() const { return layout_->flat(); }
+  [[nodiscard]] std::size_t stride() const { return layout_->stride; }
   [[nodiscard]] bool empty() const {
     const Cursor& first = columns_ != nullptr ? *columns_ : array;
     return first.at == first.begin;
@@ -149,6 +153,11 @@ class FillerCore {
   Cursor array;  // Unused if there are columns.
 
  private:
+  void open_columnar(BufferSource& source);
+  void replace_buffer(BufferSource& source, FunctionRef<void(Sealed)> ship,
+                      const std::size_t* need);
+  void span_buffer(std::size_t used);
+
   const RecordLayout* layout_;
   Cursor* columns_;
   std::uint32_t* used_;

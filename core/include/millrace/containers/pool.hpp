@@ -19,6 +19,13 @@ constexpr std::size_t pooled_size_for(std::size_t bytes) {
          std::size_t{bytes <= kPooledBytes[3]};
 }
 
+constexpr std::size_t whole_lines(std::size_t bytes) {
+  return (bytes + kCacheLineBytes - 1) & -kCacheLineBytes;
+}
+
+/// A buffer of up to `kSmallBytes`, from the thread's arena.
+Buffer make_small_buffer(std::size_t bytes);
+
 }  // namespace detail
 
 /// Hands out buffers and takes them back, most recently used first.

@@ -90,7 +90,9 @@ class Notifications {
       std::map<Time, Entry, std::less<>, detail::ArenaAllocator<std::pair<const Time, Entry>>>;
 
   Entry& find_or_add(const Time& time) {
-    const auto place = entries_.lower_bound(time);
+    // Times mostly come in order.
+    const bool latest = entries_.empty() || entries_.rbegin()->first < time;
+    const auto place = latest ? entries_.end() : entries_.lower_bound(time);
     if (place != entries_.end() && place->first == time) {
       return place->second;
     }

@@ -68,7 +68,11 @@ class OutputCore : public OutputBase, private Flushable, private BufferSource {
 
   FillerCore* core_filler_ = nullptr;
   const Word* core_time_ = nullptr;
-  std::size_t time_words_;
+  std::uint8_t time_words_;
+  // After a small batch of flat records, the next starts in a buffer of that size, and can be
+  // queued as it is.
+  bool in_small_buffer_ = false;
+  std::uint16_t small_bytes_ = 0;
 };
 
 }  // namespace detail
@@ -88,6 +92,9 @@ class Received : public Batch<T> {
   [[gnu::noinline]] bool pull(detail::Edge& edge) {
     Batch<T>& batch = *this;
     batch = {};
+    if (edge.empty() && !edge.remote() && edge.consumer().activation % 2 != 0) {
+      return false;
+    }
     detail::TimeWords<Time> words{};
     detail::Sealed next = detail::pull(edge, words.data(), receipt_);
     batch = {std::move(next.buffer), next.count};

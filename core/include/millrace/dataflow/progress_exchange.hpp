@@ -28,7 +28,7 @@ class ProgressExchange final : private Tally::Listener {
   void close(bool finished);
 
   void update(Location location, const Word* time, std::int32_t delta) {
-    if (tracker_.domain(location).scalar) [[likely]] {
+    if (tracker_.is_scalar(location)) [[likely]] {
       changes_.update_scalar(location, *time, delta);
     } else {
       changes_.update_general(location, time, delta);

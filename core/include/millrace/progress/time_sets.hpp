@@ -97,7 +97,8 @@ class CountRun {
 
   /// Adds `delta`, which is not zero, and returns the count before.
   std::int64_t update(const TimeDomain& domain, const Word* time, std::int64_t delta);
-  /// The same for a scalar time, if that moves no entry. Returns whether it did.
+  std::int64_t update_scalar(Word time, std::int64_t delta);
+  /// The same, if that moves no entry. Returns whether it did.
   [[gnu::always_inline]] bool update_at_end(Word time, std::int64_t delta, std::int64_t& before) {
     if (empty() || words_[end_ - 1] < time) {
       if (end_ + 2 > capacity_ || end_ - first_ >= 2 * kMostEntries) [[unlikely]] {
@@ -177,8 +178,7 @@ class TimeCounts {
         [[likely]] {
       return before;
     }
-    const Word copy = time;  // Only this one needs an address.
-    return update(kDomain<Word>, &copy, delta);
+    return update_among_many(time, delta);
   }
 
   /// For a scalar domain: the earliest time with a positive count.
@@ -204,6 +204,7 @@ class TimeCounts {
  private:
   struct Later;
 
+  std::int64_t update_among_many(Word time, std::int64_t delta);
   [[nodiscard]] Earliest first_positive() const;
   void for_each_later(const TimeDomain& domain,
                       FunctionRef<bool(const Word*, std::int64_t)> visit) const;

@@ -59,6 +59,9 @@ class Tracker {
   [[nodiscard]] const TimeDomain& domain(Location location) const {
     return *nodes_[location].domain;
   }
+  [[nodiscard]] bool is_scalar(Location location) const {
+    return all_scalar_ || domain(location).scalar;
+  }
   /// Once sealed, it stays where it is.
   [[nodiscard]] const TimeAntichain& frontier(Location location) const {
     return nodes_[location].frontier;
@@ -67,7 +70,7 @@ class Tracker {
     return nodes_[location].counts;
   }
   /// Whether every count is zero.
-  [[nodiscard]] bool empty() const { return occupied_ == 0; }
+  [[nodiscard]] bool empty() const { return entries_ == 0; }
   /// Whether each of the two can reach the other.
   [[nodiscard]] bool in_one_loop(Location a, Location b) const {
     return nodes_[a].component == nodes_[b].component;
@@ -156,16 +159,18 @@ class Tracker {
   [[nodiscard]] bool stands_still(const Node& node) const;
   bool follow_changes(std::span<const Member> members);
   void recompute_long_loop(std::span<const Member> members, Changed changed);
+  void recompute_component(const Member& first, Changed changed);
 
   Vec<Node> nodes_;
   std::size_t size_ = 0;
+  bool all_scalar_ = true;
   Vec<Link> before_;
   Vec<Link> after_;
   Vec<Member> order_;
   Vec<std::uint64_t> stale_;  // A bit for each place in `order_`.
   std::size_t first_stale_word_ = kNoWord;
   std::size_t last_stale_word_ = 0;
-  std::size_t occupied_ = 0;
+  std::size_t entries_ = 0;  // Counts that are not zero.
   Vec<std::unique_ptr<TimeMap>> maps_;
   Vec<Own> own_;  // By location, if any has a partial order.
 
