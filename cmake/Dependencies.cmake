@@ -10,3 +10,9 @@ find_path(MILLRACE_BOOST_INCLUDE_DIR boost/unordered/unordered_flat_map.hpp
 find_path(MILLRACE_MOODYCAMEL_INCLUDE_DIR concurrentqueue.h
   PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel moodycamel REQUIRED)
 find_path(MILLRACE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+if(MILLRACE_FORMATS)
+  pkg_check_modules(MILLRACE_CODECS QUIET IMPORTED_TARGET GLOBAL simdjson>=3 zlib libzstd)
+  find_path(MILLRACE_FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h)
+  find_path(MILLRACE_DATE_INCLUDE_DIR date/date.h)
+endif()

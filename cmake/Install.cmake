@@ -9,7 +9,7 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 add_custom_target(millrace_installed) # Builds just what is installed.
 
 # millrace::mpi is exported apart, so that only those who ask for it need MPI.
-foreach(layer core numa shm allocations mpi)
+foreach(layer core numa shm formats allocations mpi)
   if(TARGET millrace_${layer})
     set(export millrace-targets)
     if(layer STREQUAL mpi)
@@ -25,6 +25,9 @@ endforeach()
 install(TARGETS millrace_all EXPORT millrace-targets)
 install(EXPORT millrace-targets NAMESPACE millrace:: DESTINATION ${package_dir})
 
+if(TARGET millrace_formats)
+  set(has_formats ON)
+endif()
 configure_file(cmake/millrace-config.cmake.in millrace-config.cmake @ONLY)
 # A program written against a release works in every later one, whatever its number.
 write_basic_package_version_file(millrace-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -40,8 +43,15 @@ endfunction()
 if(NOT BUILD_SHARED_LIBS)
   set(static_requires "fmt hwloc")
 endif()
+if(TARGET millrace_formats)
+  set(formats_lib "-lmillrace_formats ")
+  set(formats_packages ", libsimdjson-dev, libzstd-dev, zlib1g-dev")
+  if(NOT BUILD_SHARED_LIBS)
+    string(APPEND static_requires " simdjson zlib libzstd")
+  endif()
+endif()
 millrace_pkg_config(millrace "${static_requires}"
-  "-lmillrace_shm -lmillrace_numa -lmillrace_core -pthread")
+  "${formats_lib}-lmillrace_shm -lmillrace_numa -lmillrace_core -pthread")
 
 if(TARGET millrace_mpi)
   install(EXPORT millrace-mpi-targets NAMESPACE millrace:: DESTINATION ${package_dir})
@@ -77,7 +87,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "C++20 headers, libraries and the millrace command.")
   # Those that programs are built with. dpkg-shlibdeps adds what the command runs with.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "libboost1.81-dev | libboost-dev (>= 1.81), libfmt-dev, libhwloc-dev (>= 2.4), pkg-config")
+    "libboost1.81-dev | libboost-dev (>= 1.81), libfmt-dev, libhwloc-dev (>= 2.4), pkg-config${formats_packages}")
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, cmake, libopenmpi-dev")
   include(CPack)

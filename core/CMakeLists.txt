@@ -1,4 +1,4 @@
-millrace_library(core "capture/parts|containers/schema|dataflow/(diagnosis|explanation|handshake|lifetime)|io/(descriptor|helper|stop|text_files)|operators/drain")
+millrace_library(core "arrow/types|capture/parts|containers/schema|dataflow/(diagnosis|explanation|handshake|lifetime)|io/(descriptor|file_in_order|helper|stop|text_files)|operators/drain")
 target_include_directories(millrace_core SYSTEM
   PUBLIC $<BUILD_INTERFACE:${MILLRACE_BOOST_INCLUDE_DIR}>
   PRIVATE ${MILLRACE_MOODYCAMEL_INCLUDE_DIR} ${MILLRACE_XXHASH_INCLUDE_DIR})

@@ -56,7 +56,8 @@ need_boost() {
 # configure PRESET: also looks again for what is optional, such as MPI.
 configure() {
   need g++ cmake ninja-build pkg-config libconcurrentqueue-dev libhwloc-dev libxxhash-dev \
-    libfmt-dev libcli11-dev catch2
+    libfmt-dev libcli11-dev catch2 \
+    libsimdjson-dev libfast-float-dev libhowardhinnant-date-dev zlib1g-dev libzstd-dev
   need_boost
   cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
 }
@@ -65,4 +66,25 @@ configure() {
 build() {
   [[ -f $root/build/$1/build.ninja ]] || configure "$1"
   cmake --build "$root/build/$1" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${2:+--target "${@:2}"}
+}
+
+# need_python: build/python, with the linters and what the Python package's tests use.
+need_python() {
+  need python3 python3-venv python3-dev
+  local tools=$root/build/python wanted=$root/python/requirements.txt
+  cmp -s "$wanted" "$tools/requirements.txt" && return
+  say "installing Python packages into $tools"
+  [[ -x $tools/bin/pip ]] || python3 -m venv "$tools"
+  "$tools/bin/pip" install --quiet --disable-pip-version-check -r "$wanted" >&2
+  cp "$wanted" "$tools"
+}
+
+# need_python_package LEVEL: the same, with this checkout installed at that level of optimisation.
+need_python_package() {
+  need_python
+  configure release
+  "$root/build/python/bin/pip" install --quiet --disable-pip-version-check --no-build-isolation \
+    --config-settings=build-dir="$root/build/wheel$1" \
+    --config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE="$1" \
+    --config-settings=cmake.define.MILLRACE_WERROR=ON "$root" >&2
 }

@@ -32,6 +32,8 @@ def read_units(build: Path) -> dict[str, Unit]:
         end = words.index("-o")
         target = re.search(r"CMakeFiles/(.+?)\.dir/", words[end + 1])
         assert target is not None
+        if Path(entry["file"]).resolve().is_relative_to(ROOT / "build"):
+            continue  # Another project's.
         unit = units[target.group(1)]
         unit.sources.add(Path(entry["file"]).resolve())
         unit.flags = [word for word in words[1:end] if not word.startswith(("-W", "--param"))]

@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from . import machine, systems
+from . import data, machine, systems
 from .results import Result
 from .workloads import Entrant, Settings, Workload
 
@@ -129,6 +129,9 @@ class Row:
         thinning = contender.entrant.thinning
         settings: dict[str, int | str] = {**sizes, "mode": self.mode}
         settings |= {**self.workload.fixed, **contender.entrant.fixed}
+        if suffix := self.workload.reads:
+            file = data.sales_file(systems.BUILD / "data", suffix, sizes["rows"], sizes["keys"])
+            settings["file"] = str(file)
         if self.workload.load:
             settings["rate"] = UNTHROTTLED
         for key in ("warmup", "rounds"):

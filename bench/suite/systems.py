@@ -24,6 +24,10 @@ CRATES = {
     "timely-columnar": ("peer-timely", "timely-columnar"),
     "iceoryx2": ("peer-iceoryx2", "iceoryx2"),
 }
+PYTHON = ROOT / "build" / "python" / "bin" / "python"
+INSTALL_PYTHON = (str(ROOT / "dev"), "python", "-c", "")
+# A Python system's script and package.
+SCRIPTS = {"duckdb": ("duck.py", "duckdb"), "arrow-ipc": ("hop.py", "pyarrow")}
 # Workloads whose millrace side is in another workload's file.
 SHARED_SOURCES = {"epoch": "exchange"}
 # Shared memory only. The program pins itself, and mpirun's own traffic stays on loopback.
@@ -38,14 +42,23 @@ class Program:
     path: Path
     build: tuple[str, ...]
     launcher: tuple[str, ...] = ()
+    # One that is built first, and named to it as its publisher.
+    publisher: "Program | None" = None
 
     def command(self, workload: Workload, settings: Settings) -> list[str]:
         words = [f"{key}={value}" for key, value in settings.items() if key != "malloc"]
+        words += [f"publisher={self.publisher.path}"] if self.publisher else []
         prefix = ["env", f"PEER_MALLOC={settings['malloc']}"] if "malloc" in settings else []
         return [*prefix, *self.launcher, str(self.path), workload.program or workload.name, *words]
 
 
+def script(name: str, publisher: Program | None = None) -> Program:
+    return Program(ROOT / "bench" / "python" / name, INSTALL_PYTHON, (str(PYTHON),), publisher)
+
+
 def program(system: str, workload: Workload) -> Program:
+    if system in SCRIPTS:
+        return script(SCRIPTS[system][0])
     if system in CRATES:
         package, binary = CRATES[system]
         cargo = ("cargo", "build", "--release", "--locked", "--target-dir", str(CARGO_TARGET))
@@ -57,7 +70,8 @@ def program(system: str, workload: Workload) -> Program:
     target = "bench_" + name.replace("-", "_")
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
     build = ("cmake", "--build", str(BUILD), "-j", jobs, "--target", target)
-    return Program(BUILD / "bin" / target, build, tuple(MPIRUN.split()) if system == "mpi" else ())
+    built = Program(BUILD / "bin" / target, build, tuple(MPIRUN.split()) if system == "mpi" else ())
+    return script("hop.py", built) if workload.name == "python-hop" else built
 
 
 def runtime_knobs(system: str, mode: str) -> Knobs:
@@ -76,8 +90,10 @@ def runs_in(system: str, mode: str) -> bool:
 @cache
 def build(target: Program) -> str:
     """Builds a program. Returns why it is missing, or nothing."""
+    if target.publisher and (missing := build(target.publisher)):
+        return missing
     for tool in (target.build[0], *target.launcher[:1]):
-        if shutil.which(tool) is None:
+        if tool != str(PYTHON) and shutil.which(tool) is None:
             return f"{tool} is not installed"
     if not target.path.exists():
         print(f"bench: building {target.path.name}", file=sys.stderr, flush=True)
@@ -126,6 +142,10 @@ def version(system: str) -> str:
         names = ["timely", "columnar"] if system == "timely-columnar" else [CRATES[system][1]]
         rustc = search(r"(rustc \S+)", output("rustc", "--version"))
         return ", ".join([*(f"{name} {crate(name)}" for name in names), rustc])
+    if system in SCRIPTS:
+        package = SCRIPTS[system][1]
+        number = output(str(PYTHON), "-c", f"import {package}; print({package}.__version__)")
+        return f"{package} {number.strip()}"
     if system == "mpi":
         return "Open MPI " + search(r"\) (\S+)", output("mpirun", "--version"))
     cxx = search(r"CMAKE_CXX_COMPILER:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text())

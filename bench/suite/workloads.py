@@ -45,6 +45,8 @@ class Workload:
     pair: bool = False
     # For an open loop: the offered load, as a share of the system's own peak.
     load: float = 0
+    # The suffix of the file of sales that it reads.
+    reads: str = ""
 
     def entrants(self) -> tuple[Entrant, ...]:
         return (self.ours, *self.peers)
@@ -126,6 +128,16 @@ LATENCY = replace(
     modes=THREADS,
     program="latency",
     scaled=(),
+)
+CSV = Workload(
+    "csv",
+    "row",
+    lambda sizes: sizes["rows"],
+    {"rows": 4_000_000, "keys": 1_000, "warmup": 1, "rounds": 3},
+    (Entrant("duckdb"),),
+    program="table",
+    scaled=("rows",),
+    reads="csv",
 )
 GRAPH = {"nodes": 1_000_000, "edges": 10_000_000}
 
@@ -233,6 +245,17 @@ WORKLOADS = (
         lambda sizes: sizes["bytes"] // 8,
         {"bytes": 2048, "warmup": 10_000, "rounds": 500_000},
         (Entrant("moodycamel", {"blocks": ("large", "small")}), FLOOR),
+        pair=True,
+    ),
+    CSV,
+    replace(CSV, name="json", sizes={**CSV.sizes, "rows": 2_000_000}, reads="json"),
+    Workload(
+        "python-hop",
+        "record",
+        lambda sizes: sizes["records"],
+        {"records": 65_536, "warmup": 200, "rounds": 2_000},
+        (Entrant("arrow-ipc"),),
+        modes=PROCESSES,
         pair=True,
     ),
     ROUNDTRIP,

@@ -20,6 +20,7 @@ const std::vector<Layer> kLayers{
     {"simd"},
     {"containers"},
     {"json"},
+    {"arrow"},
     {"fabric", {"Fabric"}},
     {"scheduling", {"Scheduler", "Activator"}},
     {"progress", {"Tracker"}},

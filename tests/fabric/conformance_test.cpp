@@ -22,7 +22,8 @@ TEST_CASE("the shared-memory fabric conforms") {
 }
 
 TEST_CASE("the shared-memory fabric conforms with shared rings and dry pools") {
-  mr::Config config = support::group(GENERATE(6, 9, 18), GENERATE(1, 3));
+  const int workers = GENERATE(take(support::kSanitized ? 1 : 3, values({9, 6, 18})));
+  mr::Config config = support::group(workers, GENERATE(1, 3));
   config.memory_bytes = 64 << 10;
   config.spin = {};
   for (const auto& check : conformance::kChecks) {

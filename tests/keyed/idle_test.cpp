@@ -124,20 +124,20 @@ TEST_CASE("a stream with no records follows none that it does not meet") {
 }
 
 TEST_CASE("a worker that gets no keys is idle while records flow to the others") {
-  mr::simulate(
-      {.seed = GENERATE(range<U64>(0, 4)), .workers = GENERATE(as<std::size_t>(), 2, 3, 64)},
-      [](mr::Worker& worker) {
-        mr::Input<U64> input;
-        mr::Probe<> probe;
-        auto flow = worker.dataflow("skewed", [&](mr::Scope<>& scope) {
-          scope.from(input).gather().watermark(kItself, 1000, 1s).on_time.probe(probe);
-        });
-        for (U64 event = 2000; event < 2020; ++event) {
-          input.send(event);
-          worker.run_until([] { return false; }, worker.fabric().now() + 100ms);
-        }
-        CHECK(probe.reached(1010));
-      });
+  mr::simulate({.seed = GENERATE(range<U64>(0, support::kSanitized ? 1 : 4)),
+                .workers = GENERATE(as<std::size_t>(), 2, 3, 64)},
+               [](mr::Worker& worker) {
+                 mr::Input<U64> input;
+                 mr::Probe<> probe;
+                 auto flow = worker.dataflow("skewed", [&](mr::Scope<>& scope) {
+                   scope.from(input).gather().watermark(kItself, 1000, 1s).on_time.probe(probe);
+                 });
+                 for (U64 event = 2000; event < 2020; ++event) {
+                   input.send(event);
+                   worker.run_until([] { return false; }, worker.fabric().now() + 100ms);
+                 }
+                 CHECK(probe.reached(1010));
+               });
 }
 
 }  // namespace keyed::idle_test

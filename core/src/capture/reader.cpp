@@ -1,5 +1,5 @@
+#include <millrace/containers/column_table.hpp>
 #include "capture/format.hpp"
-#include "containers/column_table.hpp"
 
 #include <millrace/io/kernel_handles.hpp>
 

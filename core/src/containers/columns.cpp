@@ -1,4 +1,4 @@
-#include "containers/column_table.hpp"
+#include <millrace/containers/column_table.hpp>
 
 #include <millrace/containers/filler.hpp>
 

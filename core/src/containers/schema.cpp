@@ -140,8 +140,39 @@ class SchemaParser {
   std::size_t at_ = 0;
 };
 
-/// Reads the braces for `schema`, if `rest` starts with any.
+constexpr std::string_view kNamePunctuation = "{,}@";
+
+/// With `%` and two hex digits for each byte that could not stand there.
+std::string escaped_name(std::string_view name) {
+  std::string text;
+  while (!name.empty()) {
+    const bool special = name[0] == '%' || kNamePunctuation.find(name[0]) != name.npos;
+    const std::size_t length = special ? 0 : printable_length(name);
+    text += length != 0 ? std::string(name.substr(0, length))
+                        : fmt::format("%{:02X}", static_cast<unsigned char>(name[0]));
+    name.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return text;
+}
+
+std::string take_name(std::string_view& rest) {
+  std::string name;
+  while (!rest.empty() && kNamePunctuation.find(rest[0]) == rest.npos) {
+    unsigned char byte = 0;
+    const bool coded = rest[0] == '%' && rest.size() >= 3 &&
+                       std::from_chars(&rest[1], &rest[1] + 2, byte, 16).ptr == &rest[1] + 2;
+    name += coded ? static_cast<char>(byte) : rest[0];
+    rest.remove_prefix(coded ? 3 : 1);
+  }
+  return name;
+}
+
+/// Reads the meaning and the braces for `schema`, if `rest` starts with any.
 void take_names(Schema& schema, std::string_view& rest, std::size_t all) {
+  if (rest.starts_with('@')) {
+    rest.remove_prefix(1);
+    schema.meaning = take_name(rest);
+  }
   if (!rest.starts_with('{')) {
     return;
   }
@@ -154,8 +185,7 @@ void take_names(Schema& schema, std::string_view& rest, std::size_t all) {
   };
   for (Schema& part : schema.parts) {
     eat(&part == schema.parts.data() ? '{' : ',');
-    part.name = rest.substr(0, rest.find_first_of("{,}"));
-    rest.remove_prefix(part.name.size());
+    part.name = take_name(rest);
     take_names(part, rest, all);
   }
   eat('}');
@@ -167,11 +197,11 @@ std::string Schema::names() const {
   std::string text;
   bool any = false;
   for (const Schema& part : parts) {
-    const std::string own = part.name + part.names();
+    const std::string own = escaped_name(part.name) + part.names();
     any |= !own.empty();
     text += (text.empty() ? '{' : ',') + own;
   }
-  return any ? text + '}' : "";
+  return (meaning.empty() ? "" : '@' + escaped_name(meaning)) + (any ? text + '}' : "");
 }
 
 void Schema::read_names(std::string_view text) {

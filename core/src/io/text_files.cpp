@@ -1,4 +1,6 @@
-#include "io/text_plan.hpp"
+#include <millrace/io/text_plan.hpp>
+
+#include "io/descriptors.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -27,6 +29,9 @@ constexpr std::string_view kEncoded = "is {0} text: convert it with `iconv -f {0
 constexpr std::string_view kCompressed = "is compressed with {0}: pipe it through `{0} -dc`";
 constexpr std::string_view kBinary = "is {0}, not text";
 
+constexpr std::string_view kGzipStart = "\x1F\x8B\x08";
+constexpr std::string_view kZstdStart = "\x28\xB5\x2F\xFD";
+
 constexpr Signature kSignatures[] = {
     {"\xFF\xFE\0\0"sv, kEncoded, "UTF-32"},
     {"\0\0\xFE\xFF"sv, kEncoded, "UTF-32"},
@@ -36,8 +41,8 @@ constexpr Signature kSignatures[] = {
     {"\0\0\0?\0\0\0?"sv, kEncoded, "UTF-32BE"},
     {"?\0?\0?\0?\0"sv, kEncoded, "UTF-16LE"},
     {"\0?\0?\0?\0?"sv, kEncoded, "UTF-16BE"},
-    {"\x1F\x8B\x08", kCompressed, "gzip"},
-    {"\x28\xB5\x2F\xFD", kCompressed, "zstd"},
+    {kGzipStart, kCompressed, "gzip"},
+    {kZstdStart, kCompressed, "zstd"},
     {"\xFD\x37zXZ\0"sv, kCompressed, "xz"},
     {"BZh?1AY&SY", kCompressed, "bzip2"},
     {"\x04\x22\x4D\x18", kCompressed, "lz4"},
@@ -97,6 +102,10 @@ TextFile inspect_path(const std::string& path, const TextOptions& options,
     fail_errno("cannot read " + file.name);
   }
   const auto head_bytes = static_cast<std::size_t>(got);
+  if (reads_compressed_files && compression_of({head.data(), head_bytes}) != Compression::none) {
+    file.kind = TextFile::Kind::whole;
+    return file;
+  }
   file.form = examine_head({head.data(), head_bytes}, file.name);
   const bool size_is_true = head_bytes == std::min<std::uint64_t>(file.size, kHeadBytes);
   file.kind = size_is_true && file.size > options.part_bytes ? TextFile::Kind::parts
@@ -105,6 +114,19 @@ TextFile inspect_path(const std::string& path, const TextOptions& options,
 }
 
 }  // namespace
+
+constinit bool reads_compressed_files = false;
+
+Compression compression_of(std::string_view head) {
+  return head.starts_with(kGzipStart)   ? Compression::gzip
+         : head.starts_with(kZstdStart) ? Compression::zstd
+                                        : Compression::none;
+}
+
+std::uint64_t first_own_part(const TextPlan& plan, std::size_t file, std::size_t index,
+                             std::size_t peers) {
+  return (index + plan.input_index + peers - file % peers) % peers;
+}
 
 TextForm examine_head(std::string_view head, const std::string& name) {
   head = head.substr(0, kHeadBytes);
@@ -126,6 +148,23 @@ OpenFile TextFile::open() const {
     fail_errno("cannot read " + name);
   }
   return file;
+}
+
+void TextFile::read_exactly(const OpenFile& opened, std::span<char> room,
+                            std::uint64_t offset) const {
+  while (!room.empty()) {
+    const ssize_t got =
+        ::pread(opened.get(), room.data(), room.size(), static_cast<off_t>(base + offset));
+    if (got == 0) {
+      fail(fmt::format("{} became shorter while it was being read", name));
+    }
+    if (got < 0 && errno != EINTR) {
+      fail_errno("cannot read " + name);
+    }
+    const auto bytes = static_cast<std::size_t>(std::max<ssize_t>(got, 0));
+    room = room.subspan(bytes);
+    offset += bytes;
+  }
 }
 
 }  // namespace detail

@@ -1,16 +1,15 @@
-#include <millrace/io/descriptor_watch.hpp>
+#include <millrace/io/file_in_order.hpp>
 #include <millrace/io/text_reader.hpp>
+#include <millrace/io/text_window.hpp>
 #include <millrace/io/words.hpp>
+#include <millrace/support/printable.hpp>
 
-#include "io/text_plan.hpp"
+#include <millrace/io/text_plan.hpp>
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <cstring>
 
 namespace millrace {
 namespace detail {
@@ -20,53 +19,8 @@ namespace {
 constexpr std::size_t kPieceBytes = kBufferBytes - 1024;
 // Read beyond a part, in the hope that its last record ends there.
 constexpr std::size_t kOvershootBytes = 256;
-// A window that one long record has grown past this is given back afterwards.
-constexpr std::size_t kKeptWindowBytes = std::size_t{16} << 20;
-constexpr std::size_t kQuotedBytes = 80;
 constexpr std::uint64_t kNoEnd = ~std::uint64_t{0};
 constexpr std::size_t kNotFound = std::string_view::npos;
-
-/// Bytes that were read and not yet handed on. It grows by `realloc`, which moves pages rather than
-/// copy them, and touches none that it does not need.
-class TextWindow {
- public:
-  TextWindow() { reserve(2 * kPieceBytes); }
-  TextWindow(const TextWindow&) = delete;
-  TextWindow& operator=(const TextWindow&) = delete;
-  ~TextWindow() { std::free(data_); }
-
-  [[nodiscard]] std::string_view text() const { return {data_, size_}; }
-  char* room(std::size_t bytes) {
-    if (size_ + bytes > capacity_) {
-      reserve(2 * (size_ + bytes));
-    }
-    return data_ + size_;
-  }
-  void filled(std::size_t bytes) { size_ += bytes; }
-  void drop(std::size_t bytes) {
-    if (bytes != 0) {
-      size_ -= bytes;
-      std::memmove(data_, data_ + bytes, size_);
-      if (capacity_ > kKeptWindowBytes && size_ <= kPieceBytes) {
-        reserve(2 * kPieceBytes);
-      }
-    }
-  }
-
- private:
-  void reserve(std::size_t bytes) {
-    void* const moved = std::realloc(data_, bytes);
-    if (moved == nullptr) {
-      throw std::bad_alloc();
-    }
-    data_ = static_cast<char*>(moved);
-    capacity_ = bytes;
-  }
-
-  char* data_ = nullptr;
-  std::size_t size_ = 0;
-  std::size_t capacity_ = 0;
-};
 
 }  // namespace
 
@@ -102,18 +56,16 @@ struct TextReader::State {
     return at;
   }
 
-  /// Part `p` of file `f` is worker `(f + p) % peers`'s, whatever the sizes of the other files.
-  /// `f` counts from standard input, if that is among them: under MPI only worker 0 is sure of it.
   bool start_next_part() {
     const std::uint64_t part_bytes = plan->options.part_bytes;
     for (; file_index < plan->files.size(); ++file_index, part = kNoEnd) {
-      part = part == kNoEnd ? (index + plan->input_index + peers - file_index % peers) % peers
-                            : part + peers;
-      const bool in_parts = file().kind == Kind::parts;
+      part = part == kNoEnd ? first_own_part(*plan, file_index, index, peers) : part + peers;
+      const bool in_parts = file().kind == Kind::parts && !follows;
       if (in_parts ? part * part_bytes < file().size : part == 0 && file().kind != Kind::spent) {
-        if (opened.get() < 0) {
+        if (!in_parts) {
+          in_order.emplace(file(), follows, stop);
+        } else if (opened.get() < 0) {
           opened = file().open();
-          watcher.emplace(opened.get(), kit::Ready::to_read, stop);
         }
         begin = part * part_bytes;
         end = in_parts ? std::min(begin + part_bytes, file().size) : kNoEnd;
@@ -123,68 +75,40 @@ struct TextReader::State {
         form = file().form;
         return true;
       }
-      watcher.reset();
+      in_order.reset();
       opened = OpenFile();
       counted_bytes = counted_lines = 0;
     }
     return false;
   }
 
-  /// Appends to the window. Gives zero at the end of the file, and nothing if it would have to
-  /// wait.
-  std::optional<std::size_t> fill() {
+  /// Appends to the window.
+  FileInOrder::Status fill(const Activator& own) {
     const std::size_t held = window.text().size();
     std::uint64_t wanted = held < kPieceBytes / 2 ? kPieceBytes - held : kPieceBytes;
-    if (file().kind == Kind::parts) {
+    std::size_t bytes = 0;
+    auto status = FileInOrder::Status::more;
+    if (in_order) {
+      status = in_order->read(window.room(wanted), bytes, own);
+    } else if (stop && stop->requested()) {
+      status = FileInOrder::Status::stopped;
+    } else {
       wanted = std::min(wanted, file().size - position);
-      wanted = position < end ? std::min(wanted, end - position + kOvershootBytes) : wanted;
-    } else if (left_before_stop) {
-      wanted = std::min(wanted, *left_before_stop);
+      bytes = position < end ? std::min(wanted, end - position + kOvershootBytes) : wanted;
+      file().read_exactly(opened, window.room(bytes), position);
+      status = bytes != 0 ? status : FileInOrder::Status::ended;
     }
-    const bool seeks = file().kind != Kind::stream;
-    if (!seeks && !watcher->ready()) {
-      return std::nullopt;
-    }
-    char* const to = window.room(wanted);
-    ssize_t got = 0;
-    do {
-      got = seeks ? ::pread(opened.get(), to, wanted, static_cast<off_t>(file().base + position))
-                  : ::read(opened.get(), to, wanted);
-    } while (got < 0 && errno == EINTR);
-    if (got < 0 && errno == EAGAIN) {
-      return std::nullopt;
-    }
-    if (got < 0) {
-      fail_errno("cannot read " + file().name);
-    }
-    if (got == 0 && wanted != 0 && file().kind == Kind::parts) {
-      fail(fmt::format("{} became shorter while it was being read", file().name));
-    }
-    const auto bytes = static_cast<std::size_t>(got);
     plan->bytes_read->fetch_add(
         std::clamp(position + bytes, begin, end) - std::clamp(position, begin, end),
         std::memory_order_relaxed);
     position += bytes;
     window.filled(bytes);
-    if (left_before_stop) {
-      *left_before_stop -= bytes;
-    }
-    return bytes;
-  }
-
-  /// After a request to stop, only what a pipe held at that moment is still read.
-  bool stopped() {
-    if (!left_before_stop && stop && stop->requested()) {
-      int waiting = 0;
-      const bool pipe = !file().sized && ::ioctl(opened.get(), FIONREAD, &waiting) == 0;
-      left_before_stop = pipe ? waiting : 0;
-    }
-    return left_before_stop == 0U;
+    return status;
   }
 
   /// Looks at a file's start once enough of it is there, which for a pipe is one record.
   bool examine(bool at_end) {
-    if (file().kind != Kind::parts) {
+    if (in_order) {
       if (!at_end && window.text().size() < kHeadBytes && first_end(0) == kNotFound) {
         return false;
       }
@@ -245,11 +169,12 @@ struct TextReader::State {
   std::size_t index;
   std::size_t peers;
   std::optional<StopSignal> stop;
-  std::optional<std::uint64_t> left_before_stop;
+  bool follows;
 
   std::size_t file_index = 0;
   OpenFile opened;
-  std::optional<kit::DescriptorWatch> watcher;
+  std::optional<FileInOrder> in_order;  // In place of that, unless it is read in parts.
+  bool restarts = false;
   TextForm form;
   std::uint64_t counted_bytes = 0;
   std::uint64_t counted_lines = 0;
@@ -263,14 +188,18 @@ struct TextReader::State {
   bool examined = false;
   std::size_t mark_bytes = 0;  // To leave out of the first record.
 
-  TextWindow window;
+  TextWindow window{2 * kPieceBytes};
   std::size_t spent = 0;  // At the front of the window, and on loan until the next read.
 };
 
 TextReader::TextReader(const TextFiles& files, Cut cut, std::size_t index, std::size_t peers,
-                       std::optional<StopSignal> stop)
-    : state_(new State{files.plan_, cut, index, peers, std::move(stop)}),
-      longest_bytes_(files.plan_->options.longest_bytes) {}
+                       std::optional<StopSignal> stop, bool follows)
+    : state_(new State{files.plan(), cut, index, peers, std::move(stop), follows}),
+      longest_bytes_(files.plan()->options.longest_bytes) {
+  if (follows) {
+    check_followable(*files.plan());
+  }
+}
 
 TextReader::~TextReader() = default;
 
@@ -278,6 +207,11 @@ TextReader::Status TextReader::read(const Activator& activator) {
   State& state = *state_;
   text_ = {};
   state.window.drop(std::exchange(state.spent, 0));
+  if (std::exchange(state.restarts, false)) {
+    state.reading = true;
+    state.examined = false;
+    line_.in_part_ = 0;
+  }
   if (!state.reading) {
     if (!state.start_next_part()) {
       return Status::ended;
@@ -285,31 +219,32 @@ TextReader::Status TextReader::read(const Activator& activator) {
     state.reading = true;
     line_.in_part_ = 0;
   }
-  if (state.stopped()) {
-    return Status::ended;
-  }
   std::size_t fresh = state.window.text().size();
   // A byte-order mark and a carriage return are no part of the record.
   if (fresh > longest_bytes_ + 4) {
     ++line_.in_part_;
     fail_too_long();
   }
-  const std::optional<std::size_t> got = state.fill();
-  if (!got) {
-    if (state.left_before_stop) {
-      return Status::ended;
-    }
-    state.watcher->wait(activator);
-    return Status::waiting;
+  const FileInOrder::Status status = state.fill(activator);
+  if (status == FileInOrder::Status::stopped || status == FileInOrder::Status::waiting) {
+    return status == FileInOrder::Status::stopped ? Status::ended : Status::waiting;
   }
+  if (status == FileInOrder::Status::cut) {
+    warn_of_cut(state.file().name, state.window.text());
+    state.window.clear();
+    state.restarts = true;
+    return Status::more;
+  }
+  const bool at_end = status != FileInOrder::Status::more;
+  state.restarts = status == FileInOrder::Status::restarted;
   if (!state.examined) {
-    if (!state.examine(*got == 0)) {
+    if (!state.examine(at_end)) {
       return Status::more;
     }
     fresh = 0;
   }
   cr_ends_lines_ = state.form.cr_ends_lines;
-  text_ = state.take_records(fresh, *got == 0);
+  text_ = state.take_records(fresh, at_end);
   return Status::more;
 }
 
@@ -335,18 +270,7 @@ std::string Line::where() const {
 }
 
 void Line::fail(std::string_view problem) const {
-  std::size_t shown = std::min(text_.size(), detail::kQuotedBytes);
-  while (shown != 0 && shown < text_.size() && (text_[shown] & 0xC0) == 0x80) {
-    --shown;  // Not in the middle of a UTF-8 character.
-  }
-  std::string quoted;
-  for (const char byte : text_.substr(0, shown)) {
-    const auto code = static_cast<unsigned char>(byte);
-    const bool control = (code < 0x20 && byte != '\t') || code == 0x7F;
-    quoted += control ? fmt::format("\\x{:02X}", code) : std::string(1, byte);
-  }
-  detail::fail(
-      fmt::format("{}: {}: '{}{}'", where(), problem, quoted, shown < text_.size() ? "..." : ""));
+  detail::fail(fmt::format("{}: {}: {}", where(), problem, detail::quoted_start(text_)));
 }
 
 }  // namespace millrace

@@ -62,7 +62,8 @@ struct TextWriter::State {
   std::optional<kit::DescriptorWatch> watcher;
 };
 
-TextWriter::TextWriter(const std::string& path) : state_(new State()) {
+TextWriter::TextWriter(const std::string& path, std::string_view start)
+    : state_(new State()), pending_(start) {
   state_->name = path == "-" ? "standard output" : path;
   state_->descriptor = named_descriptor(path, STDOUT_FILENO);
   // A descriptor that is open only for reading would never poll as writable.

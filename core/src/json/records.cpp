@@ -1,7 +1,8 @@
+#include <millrace/containers/scalars.hpp>
 #include <millrace/json/records.hpp>
 #include <millrace/json/text.hpp>
 
-#include "containers/column_table.hpp"
+#include <millrace/containers/column_table.hpp>
 
 #include <charconv>
 #include <cmath>
@@ -96,6 +97,14 @@ void append_flat(std::string& out, Structs structs, const Schema& schema, const 
     append_flat(out, structs, parts[i], value + parts[i].offset);
   };
   const auto tag = [&] { return std::size_t{load<std::uint8_t>(value + parts[0].offset)}; };
+  if (structs == Structs::as_objects && !schema.meaning.empty()) {
+    out += '"';
+    if (append_iso_time(out, schema, value)) {
+      out += '"';
+      return;
+    }
+    out.pop_back();
+  }
   if (schema.kind == Schema::Kind::flat_struct) {
     append_struct(out, schema, structs, append_part);
   } else if (schema.kind == Schema::Kind::flat_array && parts[0].kind == Schema::Kind::character) {

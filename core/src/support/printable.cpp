@@ -1,5 +1,7 @@
 #include <millrace/support/printable.hpp>
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cstdint>
 
@@ -28,6 +30,22 @@ std::string printable(std::string_view text) {
     text.remove_prefix(length > 0 ? length : 1);
   }
   return result;
+}
+
+std::string quoted_start(std::string_view text) {
+  constexpr std::size_t kQuotedBytes = 80;
+  std::size_t shown = std::min(text.size(), kQuotedBytes);
+  while (shown != 0 && shown < text.size() && (text[shown] & 0xC0) == 0x80) {
+    --shown;  // Not in the middle of a UTF-8 character.
+  }
+  std::string quoted = "'";
+  for (std::string_view rest = text.substr(0, shown); !rest.empty();) {
+    const std::size_t length = rest[0] == '\t' ? 1 : printable_length(rest);
+    quoted += length != 0 ? std::string(rest.substr(0, length))
+                          : fmt::format("\\x{:02X}", static_cast<unsigned char>(rest[0]));
+    rest.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return quoted + (shown < text.size() ? "...'" : "'");
 }
 
 }  // namespace millrace::detail

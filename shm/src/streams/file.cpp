@@ -70,6 +70,24 @@ Mapping::Mapping(int descriptor, std::size_t offset, std::size_t bytes, bool wri
   data_ = static_cast<std::byte*>(data);
 }
 
+void Mapping::make_private(std::span<const std::span<const std::byte>> parts) {
+  Mapping copy;
+  void* data = ::mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data != MAP_FAILED) {
+    copy.data_ = static_cast<std::byte*>(data);
+    copy.bytes_ = bytes_;
+    for (const std::span<const std::byte> part : parts) {
+      std::ranges::copy(part, copy.data_ + (part.data() - data_));
+    }
+    data = ::mremap(data, bytes_, bytes_, MREMAP_MAYMOVE | MREMAP_FIXED, data_);
+  }
+  if (data == MAP_FAILED) {
+    fail_errno("cannot copy the batches that are kept of a stream");
+  }
+  copy.data_ = nullptr;
+}
+
 Mapping::~Mapping() {
   if (data_ != nullptr) {
     ::munmap(data_, bytes_);

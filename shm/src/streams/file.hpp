@@ -32,6 +32,8 @@ class Mapping {
   ~Mapping();
 
   [[nodiscard]] std::byte* data() const { return data_; }
+  /// Becomes private memory in one step, with copies of these parts of it and zeros between.
+  void make_private(std::span<const std::span<const std::byte>> parts);
 
  private:
   std::byte* data_ = nullptr;

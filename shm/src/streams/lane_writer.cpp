@@ -217,7 +217,8 @@ bool LaneWriter::prepare(std::size_t bytes, Timeout timeout) {
 
 Buffer LaneWriter::acquire(std::size_t bytes) {
   if (!std::exchange(prepared_, false) || loan_.size() < bytes) {
-    loan(bytes, true, kForever);
+    const std::size_t usual = std::min(options_.batch_bytes, largest_bytes_);
+    loan(usual > kBufferBytes ? std::max(bytes, usual) : bytes, true, kForever);
   }
   block_.data = loan_.data();
   block_.capacity = static_cast<std::uint32_t>(loan_.size());

@@ -4,6 +4,8 @@
 
 #include <millrace/containers/hash.hpp>
 
+#include <millrace/arrow/import.hpp>
+
 #include <fmt/core.h>
 #include <algorithm>
 #include <bit>
@@ -41,6 +43,23 @@ LaneEntry plan_lane(const Schema& schema, const PublishOptions& options) {
   return plan;
 }
 
+/// A publisher whose types are Arrow's takes any layout that holds them, and a subscriber converts
+/// what such a publisher has laid out. Returns whether this is one of those cases.
+bool agree_to_convert(StreamFile& file, const Schema& schema, bool publishes) {
+  const Schema theirs = file.schema();
+  const Schema& from = publishes ? schema : theirs;
+  if (from.meaning != kFromArrow) {
+    return false;
+  }
+  try {
+    const BatchConverter possible(from, publishes ? theirs : schema);
+  } catch (const Error& error) {
+    file.refuse(fmt::format("carries {}, and this program's record is {}: {}{}", theirs.text(),
+                            schema.text(), error.what(), names_of_both(theirs, schema)));
+  }
+  return true;
+}
+
 // The names are the first publisher's, and until it comes the first subscriber's.
 void agree_on_schema(StreamFile& file, const Schema& schema, bool publishes) {
   const std::string own = schema.text();
@@ -48,6 +67,12 @@ void agree_on_schema(StreamFile& file, const Schema& schema, bool publishes) {
   if (own.size() > kMaxSchemaBytes) {
     file.refuse(
         fmt::format("cannot carry a record whose schema is over {} bytes", kMaxSchemaBytes));
+  }
+  if (schema.meaning == kFromArrow && schema.names().size() > kMaxNamesBytes) {
+    file.refuse(fmt::format("cannot carry over {} bytes of column names", kMaxNamesBytes));
+  }
+  if (!theirs.empty() && agree_to_convert(file, schema, publishes)) {
+    return;
   }
   if (own == theirs) {
     warn_of_swapped_fields(fmt::format("stream \"{}\"", file.name()), file.schema(), schema);

@@ -38,6 +38,7 @@ bool RawWriter::should_close() const {
          lane_->file().opened_here();
 }
 std::size_t RawWriter::subscribers() const { return lane_->subscribers(); }
+Schema RawWriter::schema() const { return lane_->file().schema(); }
 int RawWriter::descriptor() { return lane_->descriptor(); }
 
 void release(const RawDelivery& delivery) noexcept {

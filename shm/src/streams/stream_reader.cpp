@@ -59,6 +59,13 @@ StreamReader::StreamReader(Membership membership, std::optional<RecordType> type
       frontier_(start().time),
       publisher_deadline_(deadline_after(options.publisher_timeout)) {
   if (type) {
+    Schema theirs = file().schema();
+    if (const bool from_arrow = std::exchange(theirs.meaning, "") == kFromArrow;
+        from_arrow &&
+        (theirs.text() != type->schema.text() || theirs.names() != type->schema.names())) {
+      converter_ = std::make_unique<BatchConverter>(theirs, type->schema);
+      type = {std::move(theirs)};
+    }
     adopt_type(std::move(*type));
   }
   if (options.on_start) {
@@ -210,6 +217,21 @@ inline void StreamReader::check(const RawBatch& batch) const {
   }
 }
 
+[[gnu::noinline]] RawBatch StreamReader::converted(const RawBatch& batch, const ReadLane& lane) {
+  const auto free = std::ranges::find_if(converted_, [](const Converted& held) {
+    return held.lane == nullptr || held.position < held.lane->released;
+  });
+  Converted& own = free != converted_.end() ? *free : converted_.emplace_back();
+  own.lane = &lane;
+  own.position = lane.next;
+  try {
+    return converter_->convert(batch, own.bytes);
+  } catch (const Error& error) {
+    own.lane = nullptr;
+    file().refuse(fmt::format("has a batch that this program cannot take: {}", error.what()));
+  }
+}
+
 inline bool StreamReader::take(ReadLane& lane, RawDelivery& delivery) {
   while (readable(lane)) {
     BatchSlot& slot = lane.memory.slot(lane.next);
@@ -222,6 +244,8 @@ inline bool StreamReader::take(ReadLane& lane, RawDelivery& delivery) {
     if (time < std::max(frontier, lane.frontier)) [[unlikely]] {
       file().damaged("a batch has a time that was complete");
     }
+    const bool wanted = time >= start().time && (!lane.cut || time < *lane.cut);
+    const RawBatch own = converter_ && wanted ? converted(batch, lane) : batch;
     if (frontier > lane.frontier) {
       move_frontier(lane, frontier);
     }
@@ -232,8 +256,8 @@ inline bool StreamReader::take(ReadLane& lane, RawDelivery& delivery) {
     const std::uint64_t position = lane.next++;
     lane.expected = guess_next_records(lane, place, batch);
     ++on_loan_;
-    if (time >= start().time && (!lane.cut || time < *lane.cut)) [[likely]] {
-      delivery = {batch, time, &lane, position};
+    if (wanted) [[likely]] {
+      delivery = {own, time, &lane, position};
       return true;
     }
     release(lane, position);
@@ -258,6 +282,22 @@ bool StreamReader::poll(RawDelivery& delivery) {
   return false;
 }
 
+bool StreamReader::poll_same_time(RawDelivery& delivery, std::size_t most_bytes) {
+  for (const auto& lane : lanes_) {
+    if (!readable(*lane)) {
+      continue;
+    }
+    if (lane->cut) {
+      return false;  // What a predecessor left comes first, and not all of it is wanted.
+    }
+    BatchSlot& slot = lane->memory.slot(lane->next);
+    if (relaxed(slot.time) == delivery.time && relaxed(slot.bytes) <= most_bytes) {
+      return take(*lane, delivery);
+    }
+  }
+  return false;
+}
+
 void StreamReader::release(ReadLane& lane, std::uint64_t position) noexcept {
   if (position != lane.released) {
     lane.released_early[position % kSlots] = true;
@@ -269,40 +309,6 @@ void StreamReader::release(ReadLane& lane, std::uint64_t position) noexcept {
     lane.ringer.ring();
   }
   lane.owner->returned();
-}
-
-Buffer StreamReader::pin(const RawDelivery& delivery) {
-  ReadLane& lane = *delivery.lane;
-  const LaneMemory& memory = lane.memory;
-  if (delivery.batch.bytes <= kSmallBytes) {
-    return {};
-  }
-  const auto buffer =
-      static_cast<std::size_t>(delivery.batch.data - memory.buffer(0)) / memory.entry.stride;
-  const auto pinned = static_cast<std::uint32_t>(std::popcount(lane.pinned | bit(buffer)));
-  if (buffer == kSpareBuffer || pinned > memory.entry.buffers / 2) {
-    return {};
-  }
-  ++on_loan_;
-  ++lane.pins[buffer];
-  set_released(lane.cursor->pinned, lane.pinned |= bit(buffer));
-
-  auto* block = arena_new<Block>();
-  block->data = const_cast<std::byte*>(delivery.batch.data);
-  block->size = block->capacity = static_cast<std::uint32_t>(delivery.batch.bytes);
-  block->shared = true;
-  block->owner = &lane;
-  block->token = buffer;
-  block->release = [](Block* spent) noexcept {
-    ReadLane& home = *static_cast<ReadLane*>(spent->owner);
-    if (--home.pins[spent->token] == 0) {
-      set_released(home.cursor->pinned, home.pinned &= ~bit(spent->token));  // SYNC buffer-unpinned
-      home.ringer.ring();
-    }
-    arena_delete(spent);
-    home.owner->returned();
-  };
-  return Buffer(block);
 }
 
 void StreamReader::returned() noexcept {

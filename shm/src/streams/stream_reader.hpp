@@ -4,6 +4,8 @@
 #include "streams/roster.hpp"
 #include "streams/waiting.hpp"
 
+#include <millrace/arrow/import.hpp>
+
 #include <bitset>
 
 namespace millrace::detail {
@@ -26,6 +28,7 @@ struct ReadLane {
   std::bitset<streams::kSlots> released_early;
   std::uint64_t pinned = 0;
   std::array<std::uint32_t, streams::kMaxBuffers> pins{};
+  std::array<std::size_t, streams::kMaxBuffers> pinned_bytes{};  // From each buffer's start.
 };
 
 class StreamReader final : public streams::Watchable {
@@ -39,6 +42,8 @@ class StreamReader final : public streams::Watchable {
 
   /// The next batch, if there is one. It never waits, and never throws for a death.
   bool poll(RawDelivery& delivery);
+  /// The same, if one of at most `most_bytes` and of the time that `delivery` has comes next.
+  bool poll_same_time(RawDelivery& delivery, std::size_t most_bytes);
   /// Looks for deaths, if it is time to.
   void tend(streams::Instant time);
   /// Whether a publisher died. When `poll` then finds nothing, nothing more will come.
@@ -50,6 +55,12 @@ class StreamReader final : public streams::Watchable {
   /// Keeps the batch's buffer from reuse for as long as the result lives, though the batch is
   /// released. It gives none if that could stall the publisher.
   Buffer pin(const RawDelivery& delivery);
+  /// The same by the buffer's number, which `unpin` takes.
+  std::optional<std::size_t> pin_buffer(const RawDelivery& delivery);
+  static void unpin(ReadLane& lane, std::size_t buffer) noexcept;
+  /// Before `dispose`: ends all pins. Their bytes stay at their addresses, as private copies, for
+  /// as long as `kept` lives.
+  void keep_pinned(std::vector<streams::Mapping>& kept);
   /// Deletes it, now or when its last batch comes back.
   void dispose() noexcept;
 
@@ -68,6 +79,7 @@ class StreamReader final : public streams::Watchable {
   bool readable(ReadLane& lane);
   bool settle(ReadLane& lane);
   void check(const RawBatch& batch) const;
+  RawBatch converted(const RawBatch& batch, const ReadLane& lane);
   void move_frontier(ReadLane& lane, Epoch frontier);
   void merge_frontiers();
   void adopt_type(RecordType type);
@@ -89,6 +101,15 @@ class StreamReader final : public streams::Watchable {
 
   std::optional<RecordType> type_;
   std::size_t plain_bytes_ = 0;  // A record's size, if any bytes make a valid one.
+
+  /// Holds a batch in this program's layout, for as long as that is on loan.
+  struct Converted {
+    LooseBytes bytes;
+    const ReadLane* lane = nullptr;
+    std::uint64_t position = 0;
+  };
+  std::unique_ptr<BatchConverter> converter_;
+  std::vector<Converted> converted_;
 
   std::optional<Epoch> awaited_ = 0;  // From publishers that are absent or dead.
   Epoch frontier_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <millrace/containers/field_names.hpp>
+#include <millrace/containers/meaning.hpp>
 
 #include <chrono>
 #include <cstdint>
@@ -38,6 +39,8 @@ struct Schema {
   std::uint32_t alignment = 1;
   /// Of a struct's field, if it is known.
   std::string name;
+  /// What the layout does not say, such as the unit of a time: see meaning.hpp.
+  std::string meaning;
 
   static constexpr std::size_t kMaxTextBytes = std::size_t{64} << 10;
   static constexpr std::size_t kMaxDepth = 32;
@@ -50,8 +53,8 @@ struct Schema {
   /// The inverse of `text()`, for text that is not trusted. Throws `Error` with the position.
   static Schema parse(std::string_view text);
 
-  /// The fields' names, as in `{shop,at{lat,lon}}`: braces hold each part's name and then its
-  /// parts'. It is empty if no part has a name.
+  /// The fields' names and meanings, as in `{shop,day@tdD,at{lat,lon}}`: braces hold each part's
+  /// name and then its parts'. It is empty if there are none.
   [[nodiscard]] std::string names() const;
   /// The inverse of `names()`, for text that is not trusted. Throws `Error` with the position.
   void read_names(std::string_view text);
@@ -88,7 +91,13 @@ Schema schema_of() {
   if constexpr (std::is_enum_v<T>) {
     return schema_of<std::underlying_type_t<T>>();
   } else if constexpr (kIs<T, std::chrono::duration> || kIs<T, std::chrono::time_point>) {
-    return schema_of<typename T::rep>();
+    Schema schema = schema_of<typename T::rep>();
+    schema.meaning = meaning_of<T>();
+    return schema;
+  } else if constexpr (std::same_as<T, std::chrono::year_month_day>) {
+    Schema schema = with_parts(Kind::opaque);
+    schema.meaning = kCivilDate;
+    return schema;
   } else if constexpr (std::is_arithmetic_v<T>) {
     return with_parts(std::same_as<T, bool>         ? Kind::boolean
                       : std::same_as<T, char>       ? Kind::character

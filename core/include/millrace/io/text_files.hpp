@@ -12,6 +12,9 @@ namespace millrace {
 namespace detail {
 struct TextPlan;
 class TextReader;
+
+/// Set before `main` in a program that has a reader of compressed files.
+extern bool reads_compressed_files;
 }  // namespace detail
 
 /// How text is read.
@@ -29,7 +32,8 @@ struct TextOptions {
 class TextFiles {
  public:
   /// `-` is standard input, and `/dev/fd/N` is that open descriptor, which may be a socket.
-  /// Throws for a path that cannot be read, a folder, and UTF-16, UTF-32 or compressed text.
+  /// Throws for a path that cannot be read, a folder, and UTF-16, UTF-32 or compressed text. In a
+  /// program that calls `read_csv` or `read_json`, gzip and zstd are left to the reader.
   explicit TextFiles(const std::vector<std::string>& paths, const TextOptions& options = {});
 
   /// The size of all files together; nothing if a pipe or the like is among them.
@@ -37,8 +41,10 @@ class TextFiles {
   /// What the workers have read so far, in this process and in those forked from it.
   [[nodiscard]] std::uint64_t bytes_read() const;
 
+  /// @private For the runtime.
+  [[nodiscard]] const std::shared_ptr<const detail::TextPlan>& plan() const { return plan_; }
+
  private:
-  friend class detail::TextReader;
   std::shared_ptr<const detail::TextPlan> plan_;
 };
 

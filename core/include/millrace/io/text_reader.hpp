@@ -22,7 +22,7 @@ class TextReader {
   };
 
   TextReader(const TextFiles& files, Cut cut, std::size_t index, std::size_t peers,
-             std::optional<StopSignal> stop = {});
+             std::optional<StopSignal> stop = {}, bool follows = false);
   TextReader(const TextReader&) = delete;
   TextReader& operator=(const TextReader&) = delete;
   ~TextReader();

@@ -12,16 +12,13 @@ namespace millrace::detail {
 /// A file or pipe that is written without blocking on a slow reader. It belongs to one thread.
 class TextWriter {
  public:
-  /// Creates or empties the file.
-  explicit TextWriter(const std::string& path);
+  /// Creates or empties the file, and adds `start`.
+  TextWriter(const std::string& path, std::string_view start);
   TextWriter(const TextWriter&) = delete;
   TextWriter& operator=(const TextWriter&) = delete;
   ~TextWriter();
 
-  void add_line(std::string_view line) {
-    pending_ += line;
-    pending_ += '\n';
-  }
+  void add(std::string_view text) { pending_ += text; }
   /// Whether enough has been added to be worth a write.
   [[nodiscard]] bool full() const { return pending_.size() >= kBufferBytes; }
   /// Writes what was added. If it returns false, `own` is activated when more can be written.

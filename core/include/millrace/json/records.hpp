@@ -8,7 +8,7 @@ namespace millrace::detail {
 
 enum class Structs : std::uint8_t {
   as_arrays,
-  as_objects,  // If their fields' names are known.
+  as_objects,  // If their fields' names are known. Dates and time points are then ISO 8601.
 };
 
 /// Appends record `index` as JSON on one line. Lists and tuples are arrays, an absent value is

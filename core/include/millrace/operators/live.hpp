@@ -19,6 +19,9 @@ struct LiveOptions {
   std::size_t max_open_epochs = 16;
   /// At its request the source reads the whole lines that its pipe holds, and ends.
   std::optional<StopSignal> stop;
+  /// Whether to go on reading the source's one file as it grows, and its successors after a
+  /// rotation, until `stop`.
+  bool follow = false;
 };
 
 namespace detail {

@@ -33,20 +33,21 @@ Stream<T, Time> add_collector(const Stream<T, Time>& input,
       where);
 }
 
+/// Writes `start`, and then each string with `ending`, which must be a literal.
 template <class T, class Time>
-Stream<T, Time> add_line_writer(const Stream<T, Time>& stream, const std::string& path,
-                                Where where) {
+Stream<T, Time> add_text_writer(const Stream<T, Time>& stream, const std::string& path, Name name,
+                                std::string_view start, std::string_view ending) {
   constexpr int kWritesPerRun = 16;
   static_assert(std::same_as<T, std::string>, "write_lines writes strings: map to them first");
   const Scope<Time> scope = stream.scope();
-  const auto lines = stream.gather(0, where);
-  OperatorBuilder<Time> builder(scope, {"WriteLines", where});
+  const auto lines = stream.gather(0, name.where);
+  OperatorBuilder<Time> builder(scope, std::move(name));
   auto& input = builder.input(lines, Wake::never);
   const auto output = builder.template output<T>();
   static_cast<void>(builder.remote_activator());  // What it leaves unread holds up the senders.
   builder.build([&input, &port = output.port, unwritten = CapabilitySet<Time>(),
-                 file =
-                     scope.index() == 0 ? std::make_unique<TextWriter>(path) : nullptr]() mutable {
+                 file = scope.index() == 0 ? std::make_unique<TextWriter>(path, start) : nullptr,
+                 ending]() mutable {
     for (int turn = 0; file && file->write(input.activator()); ++turn) {
       unwritten.clear();
       if (turn == kWritesPerRun) {
@@ -56,7 +57,8 @@ Stream<T, Time> add_line_writer(const Stream<T, Time>& stream, const std::string
       for (auto batch = input.next(); batch; batch = file->full() ? std::nullopt : input.next()) {
         unwritten.insert(port.retain(*batch));
         for (const std::string_view line : *batch) {
-          file->add_line(line);
+          file->add(line);
+          file->add(ending);
         }
       }
       if (unwritten.empty()) {
@@ -69,6 +71,12 @@ Stream<T, Time> add_line_writer(const Stream<T, Time>& stream, const std::string
     return file != nullptr;  // There is more to write, or the file has yet to be closed.
   });
   return output.stream;
+}
+
+template <class T, class Time>
+Stream<T, Time> add_line_writer(const Stream<T, Time>& stream, const std::string& path,
+                                Where where) {
+  return add_text_writer(stream, path, {"WriteLines", where}, "", "\n");
 }
 
 }  // namespace millrace::detail

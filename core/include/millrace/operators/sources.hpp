@@ -65,9 +65,10 @@ struct NoTicks {
 
 template <class T, class Time, class Give, class Ticks>
 Stream<T, Time> add_text(const Scope<Time>& scope, Name name, const TextFiles& files, Cut cut,
-                         const std::optional<StopSignal>& stop, Give give, Ticks ticks) {
+                         const LiveOptions& live, Give give, Ticks ticks) {
   constexpr std::size_t kReadsPerRun = 8;
-  auto reader = std::make_unique<TextReader>(files, cut, scope.index(), scope.peers(), stop);
+  auto reader = std::make_unique<TextReader>(files, cut, scope.index(), scope.peers(), live.stop,
+                                             live.follow);
   return scope.template source<T>(
       std::move(name), [text = std::move(reader), pass_on = std::move(give),
                         clock = std::move(ticks)](auto& capability, auto& output) mutable {
@@ -110,7 +111,7 @@ template <class T, class Time, class F>
 Stream<T, Time> add_live_lines(const Scope<Time>& scope, const TextFiles& files,
                                const LiveOptions& options, F parse, Where where) {
   static_assert(std::same_as<Time, Epoch>, "a live source needs a scope whose time is Epoch");
-  return add_text<T>(scope, {"LiveLines", where}, files, Cut::lines, options.stop,
+  return add_text<T>(scope, {"LiveLines", where}, files, Cut::lines, options,
                      detail::lines_to<T, Time>(std::move(parse)),
                      Ticker(options, scope.worker().fabric()));
 }

@@ -12,4 +12,7 @@ std::size_t printable_length(std::string_view text);
 /// `text` with control characters and broken UTF-8 replaced by '?'.
 std::string printable(std::string_view text);
 
+/// The first 80 bytes of `text` in single quotes, with control characters as `\x1B`.
+std::string quoted_start(std::string_view text);
+
 }  // namespace millrace::detail

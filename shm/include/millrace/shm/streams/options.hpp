@@ -41,6 +41,9 @@ struct PublishOptions {
   std::string unix_group;
   /// How long attaching waits for a program that is stuck half-way through attaching.
   std::chrono::nanoseconds attach_timeout = std::chrono::seconds(10);
+  /// The size of the batches that `Writer::give` fills, up to `largest_bytes`. Larger ones suit a
+  /// subscriber that pays much for each, as Python does.
+  std::size_t batch_bytes = std::size_t{32} << 10;
 };
 
 /// Where a subscriber came in.

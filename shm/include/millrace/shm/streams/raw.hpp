@@ -60,6 +60,8 @@ class RawWriter {
   /// Whether it is open, in the process that opened it, and no exception is on its way past it.
   [[nodiscard]] bool should_close() const;
   [[nodiscard]] std::size_t subscribers() const;
+  /// The stream's own, which for a schema from Arrow may be another than it was given.
+  [[nodiscard]] Schema schema() const;
   int descriptor();
 
  private:

@@ -45,4 +45,41 @@ inline ColumnExtent extent_of(const RawBatch& batch, std::size_t column) {
   return load<ColumnExtent>(batch.data + column * sizeof(ColumnExtent));
 }
 
+/// Lays out batches whose columns' sizes are known beforehand. A flat record has one column.
+class ColumnPlacer {
+ public:
+  explicit ColumnPlacer(const Schema& schema);
+
+  [[nodiscard]] std::size_t columns() const { return alignments_.size(); }
+  /// The size of such a batch.
+  [[nodiscard]] std::size_t bytes(std::span<const std::size_t> sizes) const;
+  /// Writes all of it but the columns, and says where those start.
+  void place(std::span<const std::size_t> sizes, std::byte* batch, std::byte** starts) const;
+
+ private:
+  [[nodiscard]] std::size_t start_after(std::size_t end, std::size_t column) const;
+
+  bool flat_;
+  std::vector<std::size_t> alignments_;
+};
+
+/// Memory for a batch that belongs to no thread.
+class LooseBytes {
+ public:
+  /// Room for at least `bytes`. What it held may be lost.
+  std::byte* room(std::size_t bytes);
+  [[nodiscard]] std::byte* data() const { return data_.get(); }
+
+ private:
+  struct Free {
+    void operator()(std::byte* data) const;
+  };
+  std::unique_ptr<std::byte, Free> data_;
+  std::size_t capacity_ = 0;
+};
+
+/// Copies checked batches into one. Together they must be under 2 GiB.
+RawBatch concatenate_batches(const Schema& schema, std::span<const RawBatch> batches,
+                             LooseBytes& into);
+
 }  // namespace millrace::detail

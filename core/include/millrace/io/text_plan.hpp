@@ -1,14 +1,21 @@
 // What `TextFiles` found out about its paths. Only the count of bytes read changes afterwards.
 #pragma once
 
+#include <millrace/error.hpp>
+#include <millrace/io/kernel_handles.hpp>
 #include <millrace/io/text_files.hpp>
 
-#include "io/descriptors.hpp"
+#include <span>
 
 namespace millrace::detail {
 
 /// How much of a file's start shows its encoding.
 inline constexpr std::size_t kHeadBytes = 4096;
+
+enum class Compression : std::uint8_t { none, gzip, zstd };
+
+/// By a file's first four bytes.
+Compression compression_of(std::string_view head);
 
 struct TextForm {
   std::size_t mark_bytes = 0;  // Of a UTF-8 byte-order mark.
@@ -27,6 +34,8 @@ struct TextFile {
   };
 
   [[nodiscard]] OpenFile open() const;
+  /// For one that is read in parts: fills `room`, or throws.
+  void read_exactly(const OpenFile& opened, std::span<char> room, std::uint64_t offset) const;
 
   std::string name;     // The path, unless it is standard input.
   int descriptor = -1;  // If the path names one.
@@ -36,6 +45,11 @@ struct TextFile {
   bool sized = true;  // False for a pipe, a socket or a device.
   TextForm form;
 };
+
+/// The first part of a file that is worker `index`'s, whatever the sizes of the other files. Files
+/// count from standard input, if that is among them: under MPI only worker 0 is sure of it.
+std::uint64_t first_own_part(const TextPlan& plan, std::size_t file, std::size_t index,
+                             std::size_t peers);
 
 struct TextPlan {
   TextOptions options;

@@ -1,0 +1,7 @@
+if(TARGET millrace::formats)
+  millrace_tests(millrace::millrace)
+  target_include_directories(test_formats PRIVATE ${PROJECT_SOURCE_DIR}/formats/src)
+  if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    millrace_cases(portable "*quotes*")
+  endif()
+endif()
