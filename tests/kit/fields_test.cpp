@@ -187,7 +187,7 @@ TEST_CASE("a capture carries names and is replayed by structure") {
     return part;
   });
   CHECK(mr::detail::CaptureReader(parts[0], "part").schema().names() ==
-        "{origin,carrier,at,delay}");
+        "{origin,carrier,at@tss:UTC,delay}");
   CHECK(mr::collect(group(3), [&](mr::Scope<>& scope) {
           return scope.replay<Renamed>(parts);
         }).size() == 48);
@@ -195,7 +195,7 @@ TEST_CASE("a capture carries names and is replayed by structure") {
                mr::collect(group(1),
                            [&](mr::Scope<>& scope) { return scope.replay<Place>(parts); });
              }),
-             says("{origin,carrier,at,delay}") && says("{lat,lon}"));
+             says("{origin,carrier,at@tss:UTC,delay}") && says("{lat,lon}"));
 }
 
 }  // namespace fields_test
