@@ -27,6 +27,13 @@ foreach(source IN LISTS workloads)
     SOURCES ${source} LIBRARIES millrace::millrace millrace::allocations)
 endforeach()
 
+foreach(name events joins rows totals windows)
+  target_sources(bench_millrace_nexmark PRIVATE ${PROJECT_SOURCE_DIR}/examples/nexmark/${name}.cpp)
+endforeach()
+foreach(target bench_millrace_nexmark bench_sources)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+endforeach()
+
 bench_program(floor
   SOURCES baselines/floor/graphs.cpp baselines/floor/links.cpp
     baselines/floor/numbers.cpp baselines/floor/words.cpp)

@@ -9,6 +9,13 @@ foreach(entry IN LISTS entries)
   endif()
 endforeach()
 
+# One unit for the queries, and one for what is around them.
+set_target_properties(nexmark PROPERTIES UNITY_BUILD ${MILLRACE_UNITY} UNITY_BUILD_MODE GROUP)
+set_source_files_properties(nexmark/joins.cpp nexmark/records.cpp nexmark/totals.cpp nexmark/windows.cpp
+  PROPERTIES UNITY_GROUP queries)
+set_source_files_properties(nexmark/events.cpp nexmark/files.cpp nexmark/main.cpp nexmark/rows.cpp
+  nexmark/sequential.cpp PROPERTIES UNITY_GROUP around)
+
 target_link_libraries(columnar PRIVATE millrace::allocations)
 
 # The same objects, linked with millrace::mpi.

@@ -55,7 +55,7 @@ endfunction()
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 # The code that these are about belongs to one thread.
 if(CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize=thread")
-  list(FILTER suites EXCLUDE REGEX "/(containers|keyed|kit|simulator)/CMakeLists.txt$")
+  list(FILTER suites EXCLUDE REGEX "/(containers|keyed|kit|queries|simulator)/CMakeLists.txt$")
 endif()
 foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)

@@ -23,7 +23,7 @@ void wordcount(const Args& args) {
   const std::string text = generate_all_text(args);
   WordCounts counts;
   const Report report = time_rounds(args, [&](u64) {
-    for_each_word(text, [&](std::string_view word) { counts.add(word); });
+    millrace::split_words(text, [&](std::string_view word) { counts.add(word); });
     counts.settle();
   });
   finish(report, counts.checksum());

@@ -127,7 +127,7 @@ void wordcount(const Args& args) {
     token.shards.resize(workers);
     const bool by_mask = std::has_single_bit(workers);
     for (const std::string_view line : token.lines) {
-      for_each_word(line, [&](std::string_view word) {
+      millrace::split_words(line, [&](std::string_view word) {
         const u64 route = hash(word);
         token.shards[by_mask ? route & (workers - 1) : route % workers].push_back(word);
       });

@@ -85,16 +85,4 @@ std::string generate_all_text(const Args& args);
 
 std::vector<std::string_view> split_lines(std::string_view text);
 
-/// Calls `action` with each word, by the plain loop over bytes that Rust's library also uses.
-inline void for_each_word(std::string_view text, auto&& action) {
-  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data(); at != end; ++at) {
-    const char* const start = at;
-    while (at != end && !is_space(*at)) ++at;
-    if (at != start) action(std::string_view(start, at - start));
-    if (at == end) break;
-  }
-}
-
 }  // namespace bench

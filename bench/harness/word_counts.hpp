@@ -6,6 +6,7 @@
 #pragma once
 
 #include <bit>
+#include <millrace/io/words.hpp>
 
 #include "data.hpp"
 

@@ -1,5 +1,5 @@
-// `wordcount`: split, exchange by word, count.
-#include "word_counts.hpp"
+// `wordcount`: split, and keep a count for each word. Every round has every word, so the last one
+// sends all totals.
 #include "workers.hpp"
 
 namespace bench::wordcount {
@@ -7,7 +7,8 @@ namespace bench::wordcount {
 Report measure(const Args& args, mr::Worker& worker) {
   const std::string text = generate_text(args, worker.index());
   const std::vector<std::string_view> lines = split_lines(text);
-  WordCounts counts;
+  const u64 last_round = args.number("warmup") + args.number("rounds") - 1;
+  u64 checksum = 0;
   mr::Input<std::string> input;
   mr::Probe<> probe;
   auto flow = worker.dataflow("wordcount", [&](mr::Scope<>& scope) {
@@ -15,10 +16,12 @@ Report measure(const Args& args, mr::Worker& worker) {
         .flat_map<std::string>([](std::string_view line, auto& out) {
           mr::split_words(line, [&](std::string_view word) { out.give(word); });
         })
-        .exchange([](std::string_view word) { return mr::hash(word); })
-        .inspect_batch([&](mr::Epoch, auto words) {
-          for (const std::string_view word : words) counts.add(word);
-          counts.settle();
+        .by_key()
+        .running()
+        .count()
+        .inspect_batch([&](mr::Epoch round, auto totals) {
+          if (round != last_round) return;
+          for (const auto [word, count] : totals) checksum += hash(hash(word) ^ count);
         })
         .probe(probe);
   });
@@ -27,7 +30,7 @@ Report measure(const Args& args, mr::Worker& worker) {
     input.advance_to(round + 1);
     worker.run_until(probe, round + 1);
   });
-  report.checksum = counts.checksum();
+  report.checksum = checksum;
   return report;
 }
 

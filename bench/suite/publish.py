@@ -24,7 +24,9 @@ def losses(table: Rows) -> list[str]:
         ahead = [
             f"{result['system']} takes {significant(times)} of millrace's time"
             for result in row
-            if result["system"] != "floor" and (times := ratio(result, row)) and times < 1
+            if result["system"] not in ("floor", "millrace-O2")
+            and (times := ratio(result, row))
+            and times < 1
         ]
         if ahead:
             lines.append(escape(f"- {name}: {'; '.join(ahead)}.", quote=False))
@@ -52,7 +54,7 @@ def svg(table: Rows) -> str:
         for name, row in table.items()
         if row[0]["scale"] == 1
         for result in row
-        if result["system"] != "millrace" and (times := ratio(result, row))
+        if not result["system"].startswith("millrace") and (times := ratio(result, row))
     ]
     powers = [math.log10(times) for _, _, times in bars]
     low, high = math.floor(min([-1, *powers])), math.ceil(max([1, *powers]))

@@ -1,5 +1,6 @@
 """How each system is built and started."""
 
+import itertools
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ from .workloads import Knobs, Settings, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "bench"
+PLAIN_BUILD = ROOT / "build" / "bench-plain"
 PEERS = ROOT / "bench" / "peers"
 CARGO_TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "build" / "cargo").resolve()
 
@@ -23,6 +25,7 @@ CRATES = {
     "timely-in-place": ("peer-timely", "timely"),
     "timely-columnar": ("peer-timely", "timely-columnar"),
     "iceoryx2": ("peer-iceoryx2", "iceoryx2"),
+    "dbsp": ("peer-dbsp", "dbsp"),
 }
 PYTHON = ROOT / "build" / "python" / "bin" / "python"
 INSTALL_PYTHON = (str(ROOT / "dev"), "python", "-c", "")
@@ -56,21 +59,30 @@ def script(name: str, publisher: Program | None = None) -> Program:
     return Program(ROOT / "bench" / "python" / name, INSTALL_PYTHON, (str(PYTHON),), publisher)
 
 
+def workspace(system: str) -> Path:
+    return PEERS / "dbsp" if system == "dbsp" else PEERS
+
+
 def program(system: str, workload: Workload) -> Program:
+    if system == "duckdb" and workload.program == "relational":
+        return script("duck_relational.py")
     if system in SCRIPTS:
         return script(SCRIPTS[system][0])
     if system in CRATES:
         package, binary = CRATES[system]
         cargo = ("cargo", "build", "--release", "--locked", "--target-dir", str(CARGO_TARGET))
-        return Program(CARGO_TARGET / "release" / binary, (*cargo, "-p", package, "--bin", binary))
-    name = system
-    if system == "millrace":
+        which = ("--manifest-path", str(workspace(system) / "Cargo.toml"), "-p", package)
+        return Program(CARGO_TARGET / "release" / binary, (*cargo, *which, "--bin", binary))
+    name, folder = system, PLAIN_BUILD if system == "millrace-O2" else BUILD
+    if system.startswith("millrace"):
         source = workload.program or workload.name
-        name += "_" + SHARED_SOURCES.get(source, source)
+        name = "millrace_" + SHARED_SOURCES.get(source, source)
     target = "bench_" + name.replace("-", "_")
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
-    build = ("cmake", "--build", str(BUILD), "-j", jobs, "--target", target)
-    built = Program(BUILD / "bin" / target, build, tuple(MPIRUN.split()) if system == "mpi" else ())
+    build = ("cmake", "--build", str(folder), "-j", jobs, "--target", target)
+    built = Program(
+        folder / "bin" / target, build, tuple(MPIRUN.split()) if system == "mpi" else ()
+    )
     return script("hop.py", built) if workload.name == "python-hop" else built
 
 
@@ -111,11 +123,12 @@ def build(target: Program) -> str:
 
 def build_together(targets: Iterable[Program]) -> None:
     """Lets Ninja build in parallel. `build` then finds out which ones failed."""
-    commands = sorted({target.build for target in targets if target.build[0] == "cmake"})
-    known = (BUILD / "build.ninja").read_text()
-    names = [command[-1] for command in commands if f"build {command[-1]}:" in known]
-    if names:
-        subprocess.run([*commands[0][:-1], *names], stdout=sys.stderr)
+    every = sorted({target.build for target in targets if target.build[0] == "cmake"})
+    for start, commands in itertools.groupby(every, key=lambda command: command[:-1]):
+        known = (Path(start[2]) / "build.ninja").read_text()
+        names = [command[-1] for command in commands if f"build {command[-1]}:" in known]
+        if names:
+            subprocess.run([*start, *names], stdout=sys.stderr)
 
 
 def output(*command: str) -> str:
@@ -132,7 +145,8 @@ def commit() -> str:
 @cache
 def version(system: str) -> str:
     def crate(name: str) -> str:
-        return search(rf'name = "{name}"\nversion = "(.*)"', (PEERS / "Cargo.lock").read_text())
+        lock = (workspace(system) / "Cargo.lock").read_text()
+        return search(rf'name = "{name}"\nversion = "(.*)"', lock)
 
     def search(pattern: str, text: str) -> str:
         found = re.search(pattern, text)
@@ -152,4 +166,4 @@ def version(system: str) -> str:
     compiler = search(r"(.+)", output(cxx, "--version"))
     if system == "tbb":
         return f"oneTBB {search(r'(.+)', output('pkg-config', '--modversion', 'tbb'))}, {compiler}"
-    return compiler
+    return compiler + (", -O2" if system == "millrace-O2" else ", -O3 -march=native")

@@ -72,6 +72,7 @@ def per_record(sizes: Mapping[str, int]) -> int:
 
 
 FLOOR = Entrant("floor")
+PLAIN = Entrant("millrace-O2")
 SINGLE_THREAD = Entrant("single-thread")
 BATCHES: Knobs = {"batch": (4096, 1024, 16384, 1 << 20)}
 OURS_BATCHED = Entrant("millrace", {"batch": (4096, 1024, 16384)})
@@ -141,7 +142,41 @@ CSV = Workload(
 )
 GRAPH = {"nodes": 1_000_000, "edges": 10_000_000}
 
+RELATIONAL = tuple(
+    Workload(
+        f"{job}-{size}",
+        "row",
+        lambda sizes: sizes["rows"],
+        {"rows": 30_000_000, "keys": keys, "warmup": 1, "rounds": 2},
+        (PLAIN, Entrant("duckdb")),
+        program="relational",
+        fixed={"job": job},
+        scaled=("rows",),
+    )
+    for job, size, keys in (
+        ("sum", "1k", 1_000),
+        ("sum", "1m", 1_000_000),
+        ("sum", "10m", 10_000_000),
+        ("join", "1k", 1_000),
+        ("join", "3m", 3_000_000),
+    )
+)
+NEXMARK = tuple(
+    Workload(
+        f"nexmark-q{query}",
+        "event",
+        lambda sizes: sizes["events"],
+        {"events": 40_000, "warmup": 0, "rounds": 50},
+        (PLAIN, Entrant("dbsp")),
+        program="nexmark",
+        fixed={"query": query},
+    )
+    for query in (3, 4, 5, 7, 8, 9, 17, 19)
+)
+
 WORKLOADS = (
+    *RELATIONAL,
+    *NEXMARK,
     EXCHANGE,
     Workload(
         "epoch",
@@ -183,7 +218,8 @@ WORKLOADS = (
         per_record,
         {"records": 100_000, "warmup": 30, "rounds": 300},
         (
-            replace(TIMELY_BATCHED, fixed={"maps": "plain"}),
+            replace(OURS_BATCHED, system=PLAIN.system),
+            replace(TIMELY_BATCHED, fixed={"maps": "fused"}),
             Entrant("timely-in-place", BATCHES, {"maps": "in-place"}),
             TBB,
             SINGLE_THREAD,
@@ -197,7 +233,7 @@ WORKLOADS = (
         "word",
         per_record,
         {"records": 250_000, "keys": 100_000, "warmup": 4, "rounds": 20},
-        (TIMELY_BATCHED, Entrant("timely-columnar", BATCHES), TBB, SINGLE_THREAD, FLOOR),
+        (PLAIN, TIMELY_BATCHED, Entrant("timely-columnar", BATCHES), TBB, SINGLE_THREAD, FLOOR),
         modes=THREADS + PROCESSES,
         scaled=("records", "keys"),
     ),
@@ -290,6 +326,8 @@ WORKLOADS = (
 
 # Names that stand for several workloads.
 GROUPS = {
+    "relational": tuple(workload.name for workload in RELATIONAL),
+    "nexmark": tuple(workload.name for workload in NEXMARK),
     "roundtrip": ("roundtrip", "roundtrip-sleeping"),
     "stream": ("stream", "stream-64k"),
     "latency": ("latency-50", "latency-90"),

@@ -25,6 +25,8 @@ std::string rate_cell(double per_second) {
   return fmt::format("{:.{}f}{}", per_second, unit > 0 && per_second < 99.95 ? 1 : 0, units[unit]);
 }
 
+std::string count_cell(std::uint64_t count) { return rate_cell(static_cast<double>(count)); }
+
 std::string bytes_cell(std::uint64_t bytes) { return bytes == 0 ? "0" : size_text(bytes); }
 
 std::string place_cell(std::optional<int> number) { return number ? std::to_string(*number) : "-"; }
@@ -62,14 +64,15 @@ TextTable operators_table(std::vector<detail::OperatorSample> operators, bool bu
       return std::pair(own.time_share, own.backlog.queued);
     });
   }
-  TextTable table({"DATAFLOW", "OPERATOR", "AT", ">TIME", ">RECORDS/S", ">QUEUED", ">STATE",
-                   ">BLOCKED", "FRONTIER"});
+  TextTable table({"DATAFLOW", "OPERATOR", "AT", ">TIME", ">RECORDS/S", ">QUEUED", ">KEYS",
+                   ">STATE", ">LATE", ">BLOCKED", "FRONTIER"});
   for (const detail::OperatorSample& own : operators) {
     std::vector cells{name_cell(own.dataflow), name_cell(own.name), place_text(own),
                       share_cell(own.time_share)};
     if (!own.frontier.empty()) {
       cells.insert(cells.end(), {rate_cell(own.records_per_s), bytes_cell(own.backlog.queued),
-                                 bytes_cell(own.state_bytes), std::to_string(own.blocked_workers),
+                                 count_cell(own.state_entries), bytes_cell(own.state_bytes),
+                                 count_cell(own.late_records), std::to_string(own.blocked_workers),
                                  own.frontier});
     }
     table.add(std::move(cells));
@@ -138,7 +141,12 @@ std::string streams_frame(const std::vector<detail::StreamInfo>& streams, bool o
 
 int show_top(const Arguments& arguments) {
   const bool json = arguments.has("--json");
-  const bool on_screen = !json && !arguments.has("--count") && ::isatty(STDOUT_FILENO) != 0;
+  const bool metrics = arguments.has("--prometheus");
+  if (metrics && (json || arguments.has("--count"))) {
+    throw UsageError("--prometheus prints one frame, and goes with neither --json nor --count");
+  }
+  const bool on_screen =
+      !json && !metrics && !arguments.has("--count") && ::isatty(STDOUT_FILENO) != 0;
   const std::uint64_t count = arguments.number("--count", on_screen ? 0 : 1, 0, UINT64_MAX);
   const auto interval = seconds_from(arguments, "--interval", 1);
   const auto patience = seconds_from(arguments, "--wait", 0.25);
@@ -154,7 +162,9 @@ int show_top(const Arguments& arguments) {
           watch ? "group " + printable(watch->info().name) + " has ended" : "no stream is left");
       return frame == 0 ? exit_failure : exit_ok;
     }
-    if (json) {
+    if (metrics) {
+      fmt::print("{}", top_metrics(watch ? &watch->info() : nullptr, *sample, streams));
+    } else if (json) {
       fmt::print("{}\n", top_json(watch ? &watch->info() : nullptr, *sample, streams));
     } else {
       const char* start = on_screen ? "\x1b[H\x1b[J" : frame == 0 ? "" : "\n";
@@ -178,7 +188,8 @@ const Registration top_command({
                          "terminal is redrawn until then)",
                  .letter = 'n'},
                 wait_option("0.25"),
-                {"--json", "", "print each frame as a line of JSON"}},
+                {"--json", "", "print each frame as a line of JSON"},
+                {"--prometheus", "", "print one frame as Prometheus metrics"}},
     .run = show_top,
     .footer = "If no dataflow program runs, it shows the named streams until none is left.",
 });

@@ -25,6 +25,10 @@ bool is_silent(const detail::WorkerSample& worker);
 
 TextTable streams_table(const std::vector<detail::StreamInfo>& streams);
 
+/// In Prometheus's text format. `group` is null if only streams are shown.
+std::string top_metrics(const detail::GroupInfo* group, const detail::GroupSample& sample,
+                        const std::vector<detail::StreamInfo>& streams);
+
 // Each gives one line.
 std::string listing_json(const std::vector<detail::GroupInfo>& groups,
                          const std::vector<detail::StreamInfo>& streams);

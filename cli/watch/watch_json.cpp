@@ -79,6 +79,7 @@ boost::json::object operator_sample_json(const detail::OperatorSample& sample) {
   add_backlog(own, sample.backlog);
   own["state_entries"] = sample.state_entries;
   own["state_bytes"] = sample.state_bytes;
+  own["late_records"] = sample.late_records;
   own["blocked_workers"] = sample.blocked_workers;
   own["frontier"] = nullptr;
   if (!sample.frontier.empty()) own["frontier"] = printable(sample.frontier);

@@ -20,10 +20,16 @@ TEST_CASE("nexmark's queries equal the sequential computation in every shape of 
   }
 }
 
+TEST_CASE("nexmark with the first release's flags prints what it did then") {
+  CHECK(support::Shell().run("nexmark --events 30000 --print | cksum").out == "1444789507 43632\n");
+}
+
 TEST_CASE("nexmark runs with no events and names a bad flag") {
   const support::Shell shell;
   CHECK_THAT(shell.run("nexmark --events=0").out, says("query 8: 0 results, equal"));
-  CHECK_THAT(shell.run("nexmark --query 4").err, says("must be 3, 5 or 8"));
+  CHECK_THAT(shell.run("nexmark --query 23").err, says("--query") && says("22"));
+  CHECK_THAT(shell.run("nexmark --input nowhere").err, says("nowhere/person.csv"));
+  CHECK_THAT(shell.run("nexmark --input . --events 3").err, says("not for --input"));
   CHECK_THAT(shell.run("nexmark --events").err, says("--events needs a value"));
   CHECK(shell.run("nexmark --what").status == 2);
 }

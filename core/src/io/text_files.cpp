@@ -125,7 +125,7 @@ Compression compression_of(std::string_view head) {
 
 std::uint64_t first_own_part(const TextPlan& plan, std::size_t file, std::size_t index,
                              std::size_t peers) {
-  return (index + plan.input_index + peers - file % peers) % peers;
+  return (index + plan.input_index + peers - (file + plan.first_reader) % peers) % peers;
 }
 
 TextForm examine_head(std::string_view head, const std::string& name) {
@@ -187,6 +187,20 @@ TextFiles::TextFiles(const std::vector<std::string>& paths, const TextOptions& o
   plan->input_index = input == files.end() ? 0 : static_cast<std::size_t>(input - files.begin());
   plan->files = std::move(files);
   plan_ = plan;
+}
+
+std::vector<TextFiles> TextFiles::one_by_one() const {
+  constexpr std::size_t kMostAtOnce = 1024;
+  if (plan_->files.size() > kMostAtOnce) {
+    detail::fail(fmt::format("each_file reads at most {} files at once, not {}", kMostAtOnce,
+                             plan_->files.size()));
+  }
+  std::vector<TextFiles> each(plan_->files.size(), *this);
+  for (std::size_t i = 0; i < each.size(); ++i) {
+    each[i].plan_.reset(new detail::TextPlan{
+        plan_->options, {plan_->files[i]}, plan_->input_index, i, plan_->shared_bytes});
+  }
+  return each;
 }
 
 std::optional<std::uint64_t> TextFiles::total_bytes() const {

@@ -2,6 +2,7 @@
 #include <millrace/operators/exchange.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 namespace millrace::detail {
 namespace {
@@ -16,23 +17,22 @@ void send_whole(Edge& edge, std::size_t to, const Word* time, const RawBatch& ba
 
 class BatchRouter final : public Receiver {
  public:
-  BatchRouter(Edge& edge, std::size_t first, std::size_t end)
-      : edge_(&edge), first_(first), end_(end) {}
+  BatchRouter(Edge& edge, std::vector<std::size_t> workers)
+      : edge_(&edge), workers_(std::move(workers)) {}
 
   void push(const Word* time, const RawBatch& batch) override {
-    if (end_ == first_ + 1) {
-      return send_whole(*edge_, first_, time, batch);
+    if (workers_.size() == 1) {
+      return send_whole(*edge_, workers_[0], time, batch);
     }
     const Sealed kept = edge_->keep(batch);
-    for (std::size_t to = first_; to < end_; ++to) {
+    for (const std::size_t to : workers_) {
       edge_->send(to, time, kept);
     }
   }
 
  private:
   Edge* edge_;
-  std::size_t first_;
-  std::size_t end_;
+  std::vector<std::size_t> workers_;
 };
 
 class BatchDealer final : public Receiver {
@@ -115,11 +115,16 @@ std::shared_ptr<Receiver> make_dealer(Edge& edge) {
   return std::make_shared<BatchDealer>(edge, edge.consumer().dataflow.fabric().peers());
 }
 
+std::shared_ptr<Receiver> make_multicaster(Edge& edge, std::vector<std::size_t> workers) {
+  // Programs gather one batch from each worker, and expect that.
+  edge.apart = Edge::Apart::senders;
+  return std::make_shared<BatchRouter>(edge, std::move(workers));
+}
+
 std::shared_ptr<Receiver> make_batch_router(Edge& edge, std::optional<std::size_t> worker) {
-  const std::size_t peers = edge.consumer().dataflow.fabric().peers();
-  edge.apart =
-      Edge::Apart::senders;  // Programs gather one batch from each worker, and expect that.
-  return std::make_shared<BatchRouter>(edge, worker.value_or(0), worker ? *worker + 1 : peers);
+  std::vector<std::size_t> workers(worker ? 1 : edge.consumer().dataflow.fabric().peers());
+  std::iota(workers.begin(), workers.end(), worker.value_or(0));
+  return make_multicaster(edge, std::move(workers));
 }
 
 }  // namespace millrace::detail

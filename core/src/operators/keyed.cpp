@@ -19,11 +19,11 @@ void sort_ranks(Vec<std::uint32_t>& heap, Better better) {
 
 Ticks whole_ticks(Ticks count, std::intmax_t numerator, std::intmax_t denominator) {
   if (count * numerator % denominator != 0) {
-    fail(
-        fmt::format("a window's size, slide, gap or lateness must be a whole number of its times' "
-                    "unit, and not {} of them",
-                    static_cast<double>(count) * static_cast<double>(numerator) /
-                        static_cast<double>(denominator)));
+    fail(fmt::format(
+        "a window's size, slide, offset, gap or other length must be a whole number of its times' "
+        "unit, and not {} of them",
+        static_cast<double>(count) * static_cast<double>(numerator) /
+            static_cast<double>(denominator)));
   }
   return count * numerator / denominator;
 }
@@ -53,13 +53,49 @@ WindowGrid::WindowGrid(Ticks window_size, Ticks window_slide)
   pane = std::gcd(static_cast<std::uint64_t>(size), static_cast<std::uint64_t>(slide));
 }
 
+WindowGrid WindowGrid::shifted(Ticks more) const {
+  WindowGrid grid = *this;
+  grid.offset = round_down(-(offset + more), slide) + offset + more;
+  return grid;
+}
+
 void check_same_windows(const WindowGrid& left, const WindowGrid& right) {
+  if (left.size == right.size && left.slide == right.slide && left != right) {
+    fail("both sides of a join must have the same windows, but their offsets differ");
+  }
   if (left != right) {
     fail(
         fmt::format("both sides of a join must have the same windows, but one has size {} and "
                     "slide {}, and the other {} and {}",
                     left.size, left.slide, right.size, right.slide));
   }
+}
+
+void check_interval(Ticks lower, Ticks upper) {
+  if (lower > upper) {
+    fail(fmt::format("an interval join from {} to {} matches nothing: the lower bound comes first",
+                     lower, upper));
+  }
+}
+
+void check_tolerance(Ticks tolerance) {
+  if (tolerance < 0) {
+    fail("an as-of join's tolerance must not be negative");
+  }
+}
+
+void fail_unmatched_retraction() {
+  fail(
+      "a record was retracted more often than it was added: by the end of each time, no record's "
+      "diffs may add up to less than zero");
+}
+
+void go_up_a_level(Vec<std::uint32_t>& places, std::size_t fan_out, std::size_t nodes) {
+  for (std::uint32_t& place : places) {
+    place = static_cast<std::uint32_t>(std::min(place / fan_out, nodes - 1));
+  }
+  std::ranges::sort(places);
+  places.erase(std::unique(places.begin(), places.end()), places.end());
 }
 
 void check_session_gap(Ticks gap) {

@@ -2,7 +2,10 @@
 
 namespace millrace::detail {
 
-void check_watermark(Ticks lateness, std::optional<Clock::duration> idle) {
+void check_watermark(Ticks lateness, std::optional<Clock::duration> idle, Ticks most_jump) {
+  if (most_jump <= 0) {
+    fail("a watermark's most_jump must be more than zero; for no cap, omit it");
+  }
   if (lateness < 0) {
     fail("a watermark's lateness must not be negative");
   }

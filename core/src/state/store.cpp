@@ -11,7 +11,7 @@ void fail_state_too_large(std::string_view limit) {
                   limit));
 }
 
-void grow_column(Vec<std::byte>& memory, Cursor& column, std::size_t bytes) {
+void grow_column(FlatArray<std::byte>& memory, Cursor& column, std::size_t bytes) {
   // Zeros come first, for a column of offsets to start from. A short text is written as 16 bytes.
   constexpr std::size_t kMargins = kMostAlignment + kShortTextBytes;
   constexpr std::size_t kMostBytes = (std::size_t{1} << 32) - kMargins;
@@ -19,10 +19,15 @@ void grow_column(Vec<std::byte>& memory, Cursor& column, std::size_t bytes) {
   if (used + bytes >= kMostBytes) {
     fail_state_too_large("4 GiB for one field");
   }
-  memory.resize(std::bit_ceil(used + bytes + kMargins + 1));
+  if (memory.empty()) {
+    std::memset(memory.extend(kMostAlignment), 0, kMostAlignment);
+  }
+  memory.truncate(kMostAlignment + used);  // Only that much is moved, and the rest stays untouched.
+  memory.extend(bytes + kShortTextBytes + 1);
+  memory.extend(memory.capacity() - memory.size());
   column.begin = memory.data() + kMostAlignment;
   column.at = column.begin + used;
-  column.end = memory.data() + memory.size() - kShortTextBytes;
+  column.end = memory.data() + std::min(memory.size(), kMostBytes + kMargins) - kShortTextBytes;
 }
 
 }  // namespace millrace::detail

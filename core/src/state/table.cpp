@@ -11,6 +11,22 @@ std::size_t PackedKeys<std::string>::append(std::string_view text) {
   return std::exchange(used, used + size);
 }
 
+std::size_t list_misses(const bool* hits, std::size_t count, std::uint8_t* misses) {
+  std::size_t size = 0;
+  for (std::size_t first = 0; first < count; first += 64) {
+    const std::size_t part = std::min<std::size_t>(count - first, 64);
+    std::uint64_t bits = 0;
+    for (std::size_t i = 0; i < part; i += 8) {
+      // The product gathers the low bit of each byte.
+      bits |= (load<std::uint64_t>(hits + first + i) * 0x0102040810204080 >> 56) << i;
+    }
+    for (bits = ~bits & ~std::uint64_t{0} >> (64 - part); bits != 0; bits &= bits - 1) {
+      misses[size++] = static_cast<std::uint8_t>(first + std::countr_zero(bits));
+    }
+  }
+  return size;
+}
+
 TableSlots::TableSlots() { reset(0); }
 TableSlots::TableSlots(TableSlots&&) noexcept = default;
 TableSlots& TableSlots::operator=(TableSlots&&) noexcept = default;
@@ -18,7 +34,11 @@ TableSlots::~TableSlots() = default;
 
 void TableSlots::reset(std::size_t keys) {
   constexpr std::size_t kLeastSlots = 16;
-  const std::size_t count = std::bit_ceil(std::max(2 * keys, kLeastSlots));
+  // A lookup is fastest if it ends at its first slot. Tiny tables are many, and large ones leave
+  // the caches, so only the others have slots to spare.
+  const bool roomy = keys > 64 && keys <= kCachedSlots;
+  const std::size_t count = std::bit_ceil(std::max((roomy ? 4 : 2) * keys, kLeastSlots));
+  most = count / (roomy ? 4 : 2);
   slots.assign(count, 0);
   mask = static_cast<std::uint32_t>(count - 1);
   shift = static_cast<std::uint32_t>(64 - std::countr_zero(count));
@@ -35,7 +55,7 @@ void TableSlots::grow(HashAt hash_at) {
     fail_state_too_large("2^30 keys");
   }
   reset(size);
-  constexpr std::uint32_t kAhead = 16;  // Their cache misses overlap.
+  constexpr std::uint32_t kAhead = 64;  // Their cache misses overlap.
   std::array<std::uint64_t, kAhead> hashes;
   for (std::uint32_t first = 0; first < size; first += kAhead) {
     const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(kAhead, size - first));

@@ -1,7 +1,6 @@
 #include <millrace/support/flat_array.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 namespace millrace::detail {
 
@@ -21,14 +20,10 @@ ByteArray::~ByteArray() {
   }
 }
 
-void ByteArray::grow(std::size_t item_bytes) {
-  const std::size_t bytes = std::bit_ceil(std::max({2 * bytes_, item_bytes, std::size_t{32}}));
-  void* const data = arena_allocate(bytes);
-  if (data_ != nullptr) {
-    std::memcpy(data, data_, size_ * item_bytes);
-    arena_free(data_, bytes_);
-  }
-  data_ = data;
+void ByteArray::grow(std::size_t item_bytes, std::size_t more) {
+  const std::size_t bytes =
+      std::bit_ceil(std::max({2 * bytes_, (size_ + more) * item_bytes, std::size_t{32}}));
+  data_ = arena_grow(data_, bytes_, size_ * item_bytes, bytes);
   bytes_ = bytes;
   capacity_ = bytes / item_bytes;
 }

@@ -202,7 +202,7 @@ class GroupWatch::State {
            parse_entries(std::string_view(*note).substr(sizeof(ReportTotals)))) {
         if (entry.kind == ReportEntry::Kind::operator_state) {
           report.operators[entry.number] = entry;
-        } else if (entry.kind == ReportEntry::Kind::named_state) {
+        } else if (entry.kind >= ReportEntry::Kind::named_state) {
           report.states.push_back(std::move(entry));
         } else {
           report.holds.push_back(std::move(entry));
@@ -247,7 +247,8 @@ class GroupWatch::State {
       }
       for (const NamedEntry& state : worker.report->states) {
         if (const auto own = merged.find(state.number); own != merged.end()) {
-          own->second.state_entries += state.records;
+          (state.kind == ReportEntry::Kind::late ? own->second.late_records
+                                                 : own->second.state_entries) += state.records;
           own->second.state_bytes += state.queued_bytes;
         }
       }

@@ -80,9 +80,10 @@ struct ReportTotals {
 static_assert(sizeof(ReportTotals) == 96);
 
 /// Its four texts follow it: dataflow, name, file, and a frontier, a time or a state's name. A
-/// named state has its entries in `records` and its memory in `queued_bytes`.
+/// named state has its entries in `records` and its memory in `queued_bytes`. Late records are
+/// counted in `records` too.
 struct ReportEntry {
-  enum class Kind : std::uint8_t { operator_state, held_here, held_elsewhere, named_state };
+  enum class Kind : std::uint8_t { operator_state, held_here, held_elsewhere, named_state, late };
 
   Kind kind;
   std::uint8_t hold;  // A `Hold::Kind`.

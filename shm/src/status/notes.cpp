@@ -84,7 +84,7 @@ std::vector<NamedEntry> parse_entries(std::string_view bytes) {
     ReportEntry fixed;
     std::memcpy(&fixed, bytes.data(), sizeof(fixed));
     bytes.remove_prefix(sizeof(fixed));
-    if (fixed.kind > ReportEntry::Kind::named_state ||
+    if (fixed.kind > ReportEntry::Kind::late ||
         fixed.hold > static_cast<std::uint8_t>(Hold::Kind::backpressure)) {
       break;
     }

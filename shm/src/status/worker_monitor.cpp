@@ -138,6 +138,13 @@ void WorkerMonitor::answer() {
       }
     }
   }
+  for (const Dataflow* dataflow : dataflows_) {
+    for (const auto& own : dataflow->operators()) {
+      if (own->late_records != 0) {
+        note.add({.kind = ReportEntry::Kind::late, .records = own->late_records}, *own, {});
+      }
+    }
+  }
 }
 
 void WorkerMonitor::note_whereabouts() {

@@ -5,6 +5,7 @@
 pub mod data;
 pub mod graph;
 pub mod word_counts;
+pub mod words;
 
 use std::collections::HashMap;
 use std::fmt::Write;

@@ -66,6 +66,22 @@ class IndexIterator {
   std::size_t index_ = 0;
 };
 
+/// The list of `item(i)` for each `i` below `count`, to be given where a vector is wanted.
+template <class Item>
+struct Listed {
+  [[nodiscard]] std::size_t size() const { return count; }
+  decltype(auto) operator[](std::size_t index) const { return (*item)(index); }
+  [[nodiscard]] auto begin() const { return IndexIterator<Listed>(*this, 0); }
+  [[nodiscard]] auto end() const { return IndexIterator<Listed>(*this, count); }
+
+  std::size_t count = 0;
+  std::optional<Item> item;  // An iterator must be default-constructible.
+};
+template <class Item>
+Listed<Item> listed(std::size_t count, Item item) {
+  return {count, std::move(item)};
+}
+
 }  // namespace detail
 
 /// How a record of type `T` is read in place. It is valid while its batch is.
@@ -103,6 +119,10 @@ class ListView {
   /// A view of one value. `index` is not checked.
   View<T> operator[](std::size_t index) const {
     return detail::Codec<T>::read(columns_.data(), first_ + index);
+  }
+  /// @private For the runtime: where a value's part of the first column lies.
+  [[nodiscard]] const void* place_of(std::size_t index) const {
+    return columns_[0] + (first_ + index) * detail::Codec<T>::kStride;
   }
   [[nodiscard]] auto begin() const { return detail::IndexIterator<ListView>(*this, 0); }
   [[nodiscard]] auto end() const { return detail::IndexIterator<ListView>(*this, size_); }

@@ -45,6 +45,21 @@ std::size_t bytes_held_by(const S& state) {
   }
 }
 
+/// A value in a table that tells what memory it has beyond its own size.
+template <class S>
+concept OwnsMemory = requires(const S& state) {
+  { state.bytes() } -> std::same_as<std::size_t>;
+};
+
+template <class S>
+std::size_t memory_owned_by([[maybe_unused]] const S& state) {
+  if constexpr (OwnsMemory<S>) {
+    return state.bytes();
+  } else {
+    return 0;
+  }
+}
+
 struct StateSize {
   std::size_t entries = 0;
   std::size_t bytes = 0;

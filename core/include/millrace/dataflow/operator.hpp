@@ -149,8 +149,9 @@ class Operator : public Packed {
   bool pulled = false;               // In this activation.
   bool waits_for_outside = false;
   bool reports_blocking = false;
-  std::uint64_t activation = 0;   // Odd while it runs.
-  std::uint64_t records_fed = 0;  // By the program, if it is an input.
+  std::uint64_t activation = 0;    // Odd while it runs.
+  std::uint64_t records_fed = 0;   // By the program, if it is an input.
+  std::uint64_t late_records = 0;  // If it is a watermark.
 
  private:
   void take_observed_turn(FunctionRef<void()> code);

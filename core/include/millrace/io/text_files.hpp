@@ -44,6 +44,9 @@ class TextFiles {
   /// @private For the runtime.
   [[nodiscard]] const std::shared_ptr<const detail::TextPlan>& plan() const { return plan_; }
 
+  /// @private For the runtime. They count their bytes as part of this list's.
+  [[nodiscard]] std::vector<TextFiles> one_by_one() const;
+
  private:
   std::shared_ptr<const detail::TextPlan> plan_;
 };

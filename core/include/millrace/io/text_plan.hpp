@@ -54,8 +54,10 @@ std::uint64_t first_own_part(const TextPlan& plan, std::size_t file, std::size_t
 struct TextPlan {
   TextOptions options;
   std::vector<TextFile> files;
-  std::size_t input_index = 0;  // Of the first file that is standard input, if any is.
-  SharedWord bytes_read;
+  std::size_t input_index = 0;   // Of the first file that is standard input, if any is.
+  std::size_t first_reader = 0;  // For a file that was taken out of a list: its place there.
+  std::shared_ptr<SharedWord> shared_bytes = std::make_shared<SharedWord>();
+  SharedWord& bytes_read = *shared_bytes;
 };
 
 }  // namespace millrace::detail

@@ -22,6 +22,8 @@ using MakeRouter = FunctionRef<std::shared_ptr<Receiver>(Edge&)>;
 
 /// Sends each whole batch to one worker, or to all.
 std::shared_ptr<Receiver> make_batch_router(Edge& edge, std::optional<std::size_t> worker);
+/// The same to each of `workers`.
+std::shared_ptr<Receiver> make_multicaster(Edge& edge, std::vector<std::size_t> workers);
 inline constexpr auto make_broadcaster = [](Edge& edge) { return make_batch_router(edge, {}); };
 /// Sends each whole batch to the nearest worker that has room.
 std::shared_ptr<Receiver> make_balancer(Edge& edge);

@@ -121,6 +121,26 @@ class Scope {
     return detail::add_live_lines<T>(*this, files, options, std::move(parse), where);
   }
 
+  /// Calls `read(TextFiles)` with each of `files` alone, and joins up the `Watermarked` streams
+  /// that it returns. So each file has its own watermark, and holds none back once it has ended.
+  /// All are read at once, and may be at most 1,024.
+  template <std::invocable<const TextFiles&> Read>
+  auto each_file(const TextFiles& files, Read read,
+                 detail::Where where = detail::Where::current()) const {
+    using Result = std::invoke_result_t<Read&, const TextFiles&>;
+    static_assert(
+        requires(Result result) { result.on_time.concat(result.late); },
+        "each_file's function returns what watermark does");
+    std::vector<decltype(Result::on_time)> on_time;
+    std::vector<decltype(Result::late)> late;
+    for (const TextFiles& file : files.one_by_one()) {
+      const Result own = read(file);
+      on_time.push_back(own.on_time);
+      late.push_back(own.late);
+    }
+    return Result{concat(on_time, where), concat(late, where)};
+  }
+
   /// The stream that was captured at `path`, with its times and its progress. `path` is the folder
   /// that `Stream::capture` wrote, or a file that is a whole capture. The parts are shared among
   /// the workers, and read no faster than the dataflow takes their records.

@@ -7,6 +7,7 @@
 #include <millrace/operators/generic.hpp>
 #include <millrace/operators/iterate.hpp>
 #include <millrace/operators/keyed.hpp>
+#include <millrace/operators/processing_time.hpp>
 #include <millrace/operators/publish.hpp>
 #include <millrace/operators/routing.hpp>
 #include <millrace/operators/sinks.hpp>
@@ -231,6 +232,26 @@ class Stream {
     return by_key(millrace::get<Member, More...>());
   }
 
+  /// For a stream of `Update`s: groups their records by `key(record)`, or else by the whole record.
+  /// The next operator covers all that have been added and not retracted, and sends updates as
+  /// after `Keyed::updating`.
+  template <std::copy_constructible F = std::identity>
+  [[nodiscard]] auto updates_by_key(F key = {}) const {
+    static_assert(
+        requires { requires std::same_as<T, Update<typename T::first_type>>; },
+        "updates_by_key needs a stream of Update<T>: pairs of a record and a Diff");
+    static_assert(detail::TotallyOrderedTime<Time>, "updates_by_key needs totally ordered times");
+    detail::check_key<typename T::first_type, F>();
+    return Keyed<typename T::first_type, Time, F, detail::Retracting>({*this, std::move(key), {}});
+  }
+
+  /// The same by fields of the records.
+  template <auto Member, auto... More>
+    requires detail::FieldList<Member, More...>
+  [[nodiscard]] auto updates_by_key() const {
+    return updates_by_key(millrace::get<Member, More...>());
+  }
+
   /// The `k` records of each time with the highest `score(record)`, on one worker, highest first.
   /// Of equal scores, the lesser record comes first. `k` is from 1 to 2^20.
   template <class ScoreOf>
@@ -249,7 +270,8 @@ class Stream {
   Watermarked<T, Time> watermark(F event_time, detail::Length<Time> lateness,
                                  std::optional<Clock::duration> idle = std::nullopt,
                                  detail::Where where = detail::Where::current()) const {
-    return detail::add_watermark(*this, std::move(event_time), lateness, idle, where);
+    return detail::add_watermark(*this, std::move(event_time), lateness,
+                                 WatermarkOptions<>{.idle = idle}, where);
   }
 
   /// The same by a field, which may be a `std::chrono` time, as for `Keyed::tumbling`.
@@ -258,8 +280,33 @@ class Stream {
   Watermarked<T, Time> watermark(Lateness lateness,
                                  std::optional<Clock::duration> idle = std::nullopt,
                                  detail::Where where = detail::Where::current()) const {
-    return detail::add_watermark(*this, detail::EventField<Member, T, Time>{}, lateness, idle,
+    return watermark<Member>(lateness, WatermarkOptions<>{.idle = idle}, where);
+  }
+
+  /// The same with a watermark for each partition, or with a cap on a jump forward.
+  template <std::copy_constructible F, class PartitionOf, class Jump>
+  Watermarked<T, Time> watermark(F event_time, detail::Length<Time> lateness,
+                                 const WatermarkOptions<PartitionOf, Jump>& options,
+                                 detail::Where where = detail::Where::current()) const {
+    return detail::add_watermark(*this, std::move(event_time), lateness, options, where);
+  }
+
+  /// The same by a field.
+  template <auto Member, class Lateness, class PartitionOf, class Jump>
+    requires detail::FieldList<Member>
+  Watermarked<T, Time> watermark(Lateness lateness,
+                                 const WatermarkOptions<PartitionOf, Jump>& options,
+                                 detail::Where where = detail::Where::current()) const {
+    return detail::add_watermark(*this, detail::EventField<Member, T, Time>{}, lateness, options,
                                  where);
+  }
+
+  /// Gives each record the time at which it gets here, rounded down to a multiple of `tick`, so
+  /// that windows go by the clock. An integer time counts milliseconds since 1970. `tick` is from 1
+  /// ms to 24 hours.
+  Stream processing_time(std::chrono::milliseconds tick = std::chrono::milliseconds(100),
+                         detail::Where where = detail::Where::current()) const {
+    return detail::add_processing_time(*this, tick, where);
   }
 
   // Logic of your own. `OperatorBuilder` says when it runs. It may return true to be kept alive

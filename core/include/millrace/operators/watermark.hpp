@@ -6,6 +6,7 @@
 
 #include <millrace/operators/operator_builder.hpp>
 #include <millrace/operators/time_unit.hpp>
+#include <millrace/state/table.hpp>
 
 namespace millrace {
 
@@ -16,6 +17,23 @@ struct Watermarked {
   Stream<T, Time> on_time;
   /// Records from before the watermark, at the times that they had.
   Stream<T, Time> late;
+};
+
+/// For `Stream::watermark`: `WatermarkOptions{.partition_of = get<&Reading::sensor>(), .partitions
+/// = 3, .most_jump = 24h}`. Each part may be left out.
+template <std::copy_constructible PartitionOf = std::monostate,
+          std::copy_constructible Jump = std::monostate>
+struct WatermarkOptions {
+  /// Records with equal `partition_of(record)` have a watermark of their own, and the worker's is
+  /// the least of those.
+  PartitionOf partition_of{};
+  /// How many partitions this worker must have seen before its watermark moves.
+  std::size_t partitions = 1;
+  /// A record that is more than this ahead of its partition is on time, and moves no watermark,
+  /// unless 32 in a row are.
+  Jump most_jump{};
+  /// After this long without a record, a worker or a partition holds no other back.
+  std::optional<Clock::duration> idle{};
 };
 
 namespace detail {
@@ -35,15 +53,108 @@ class WatermarkTie {
   std::size_t number_;
 };
 
-void check_watermark(Ticks lateness, std::optional<Clock::duration> idle);
+void check_watermark(Ticks lateness, std::optional<Clock::duration> idle, Ticks most_jump);
 
-template <class T, class Time, class EventTime>
+/// Before any time of any type, and far from overflowing.
+inline constexpr Ticks kBeforeAll = -(Ticks{1} << 100);
+
+/// The greatest event time of some records, but for those that jump too far.
+struct EventClock {
+  static constexpr std::uint32_t kBelievedInARow = 32;
+
+  void observe(Ticks event, Ticks most_jump) {
+    if (event - greatest <= most_jump) [[likely]] {
+      greatest = std::max(greatest, event);
+      jumps = 0;
+      return;
+    }
+    least_jump = jumps == 0 ? event : std::min(least_jump, event);
+    // The first record has nothing to be checked against but the second.
+    if (++jumps == (greatest == kBeforeAll ? 2 : kBelievedInARow)) {
+      greatest = least_jump;
+      jumps = 0;
+    }
+  }
+
+  Ticks greatest = kBeforeAll;
+  Ticks least_jump = 0;
+  std::uint32_t jumps = 0;  // In a row.
+};
+
+/// The clock of a stream with no partitions.
+struct OneClock {
+  EventClock& clock_of(const auto& /*record*/) { return clock; }
+  /// Whether this record is the last of a stretch, after which the worker's watermark moves.
+  static bool ends_stretch() { return true; }
+  [[nodiscard]] Ticks least() const { return clock.greatest; }
+
+  EventClock clock;
+};
+
+/// A clock for each partition. The least is looked for after as many records as there are
+/// partitions and, while those are few, after each batch.
+template <class Key, class PartitionOf>
+struct PartitionClocks {
+  static constexpr std::size_t kFewPartitions = 4096;
+
+  struct Partition {
+    EventClock clock;
+    Clock::time_point last_record;
+  };
+
+  [[nodiscard]] std::size_t size() const { return partitions.size(); }
+  [[nodiscard]] std::size_t bytes() const { return partitions.bytes(); }
+
+  EventClock& clock_of(const auto& record) {
+    Partition& own = partitions[partition_of(record)];
+    own.last_record = now;
+    return own.clock;
+  }
+  bool ends_stretch() { return ++records >= size() && (records = 0, true); }
+  [[nodiscard]] Ticks least() const {
+    const auto counts = [this](Clock::time_point since) { return !idle || now - since < *idle; };
+    if (size() < expected && counts(start)) {
+      return kBeforeAll;
+    }
+    Ticks found = -kBeforeAll;
+    for (std::size_t i = 0; i < size(); ++i) {
+      if (counts(partitions.value(i).last_record)) {
+        found = std::min(found, partitions.value(i).clock.greatest);
+      }
+    }
+    return found != -kBeforeAll ? found : kBeforeAll;
+  }
+
+  PartitionOf partition_of;
+  std::size_t expected;
+  std::optional<Clock::duration> idle;
+  kit::Table<Key, Partition> partitions{};
+  Clock::time_point start{};  // These count only time in which records can come.
+  Clock::time_point now{};
+  std::size_t records = 0;
+};
+
+template <class T, class Time, class EventTime, class Clocks>
 struct Watermarker {
+  static constexpr bool kPartitioned = !std::same_as<Clocks, OneClock>;
+
   void operator()() {
     bool had_records = false;
     for (auto& batch : *input) {
       had_records = true;
+      if constexpr (kPartitioned) {
+        // A long gap was one for all partitions, or was backpressure, and makes none of them idle.
+        if (const auto& idle = clocks.idle) {
+          const Clock::time_point time = fabric->now();
+          clocks.now += std::min(time - std::exchange(last_batch, time), *idle / 4);
+        }
+      }
       split(batch);
+      if constexpr (kPartitioned) {
+        if (clocks.size() <= Clocks::kFewPartitions) {
+          mark = std::max(mark, clocks.least() - lateness);
+        }
+      }
       held.downgrade(time_at<Time>(mark));
     }
     if (const Ticks followed = tie.after_run(had_records, mark); followed != mark && held) {
@@ -54,24 +165,31 @@ struct Watermarker {
     }
   }
 
-  // The mark moves with each record, so what is late does not depend on where batches end.
-  bool admit(const auto& record, Ticks& moving) {
+  // The marks move with each record, so what is late does not depend on where batches end.
+  bool admit(const auto& record) {
     const Ticks event = ticks<Time>(event_time(record));
-    moving = std::max(moving, event - lateness);
-    return event >= moving;
+    EventClock& clock = clocks.clock_of(record);
+    clock.observe(event, most_jump);
+    if (clocks.ends_stretch()) {
+      mark = std::max(mark, clocks.least() - lateness);
+    }
+    return event >= mark && (!kPartitioned || event >= clock.greatest - lateness);
   }
 
   void split(Received<T, Time>& batch) {
     auto punctual = on_time->at(held);
-    Ticks trial = mark;
-    if (std::all_of(batch.begin(), batch.end(),
-                    [&](const auto& record) { return admit(record, trial); })) {
-      mark = trial;
+    std::size_t first_late = 0;
+    while (first_late < batch.size() && admit(batch[first_late])) {
+      ++first_late;
+    }
+    if (first_late == batch.size()) {
       return punctual.give_batch(std::move(batch));
     }
     auto tardy = late->at(batch);
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      auto& session = admit(batch[i], mark) ? punctual : tardy;
+      const bool is_late = i == first_late || (i > first_late && !admit(batch[i]));
+      late->core().owner().late_records += is_late ? 1 : 0;
+      auto& session = is_late ? tardy : punctual;
       if constexpr (Boxed<T>) {
         session.give(batch.take(i));
       } else {
@@ -82,32 +200,53 @@ struct Watermarker {
 
   EventTime event_time;
   Ticks lateness;
+  Ticks most_jump;
+  std::conditional_t<kPartitioned, Clocks&, Clocks> clocks;
   WatermarkTie tie;
+  const Fabric* fabric;
   InputPort<T, Time>* input;
   OutputPort<T, Time>* on_time;
   OutputPort<T, Time>* late;
   Capability<Time> held;
   Ticks mark = ticks<Time>(TimestampTraits<Time>::minimum());
+  Clock::time_point last_batch{};
 };
 
-template <class T, class Time, class F>
+template <class T, class Time, class F, class PartitionOf, class Jump>
 Watermarked<T, Time> add_watermark(const Stream<T, Time>& stream, F event_time, const auto& length,
-                                   std::optional<Clock::duration> idle, Where where) {
+                                   const WatermarkOptions<PartitionOf, Jump>& options,
+                                   Where where) {
   static_assert(LinearTime<Time>, "watermark needs times that are integers or durations");
   static_assert(EventTimeFunction<F, T, Time>,
                 "watermark's function takes one record, as View<T> or auto, and returns a time");
   const Ticks lateness = ticks_beside<F, Time>(length);
-  check_watermark(lateness, idle);
+  Ticks most_jump = -2 * kBeforeAll;
+  if constexpr (!std::same_as<Jump, std::monostate>) {
+    most_jump = ticks_beside<F, Time>(options.most_jump);
+  }
+  check_watermark(lateness, options.idle, most_jump);
   OperatorBuilder<Time> builder(stream.scope(), {"Watermark", where});
   auto& input = builder.input(stream, Wake::never);
   auto on_time = builder.template output<T>();
   auto late = builder.template output<T>();
   builder.connect(input, on_time.port, std::nullopt);
   WatermarkTie tie(*Access::core(on_time.stream), ticks<Time>(TimestampTraits<Time>::minimum()),
-                   idle);
-  builder.build(Watermarker<T, Time, F>{std::move(event_time), lateness, std::move(tie), &input,
-                                        &on_time.port, &late.port,
-                                        builder.capability(on_time.port)});
+                   options.idle);
+  auto&& clocks = [&]() -> decltype(auto) {
+    if constexpr (std::same_as<PartitionOf, std::monostate>) {
+      return OneClock{};
+    } else {
+      static_assert(RecordFunction<PartitionOf, T>,
+                    "partition_of takes one record, as View<T> or auto");
+      using Clocks = PartitionClocks<ResultOf<PartitionOf, T>, PartitionOf>;
+      return builder.template state<Clocks>(
+          "partitions", Clocks{options.partition_of, options.partitions, options.idle});
+    }
+  }();
+  builder.build(Watermarker<T, Time, F, std::decay_t<decltype(clocks)>>{
+      std::move(event_time), lateness, most_jump, clocks, std::move(tie),
+      &stream.scope().worker().fabric(), &input, &on_time.port, &late.port,
+      builder.capability(on_time.port)});
   detail::use_time_unit<F>(on_time.stream, note_time_unit);
   return {on_time.stream, late.stream};
 }

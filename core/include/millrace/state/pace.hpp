@@ -12,13 +12,13 @@ class Pace {
   explicit Pace(OutputPort<T, Time>& output) : owner_(&output.core().owner()) {}
 
   /// Ask before each piece of work. It is true when the operator's outputs are out of credit, and
-  /// after 65,536 pieces.
-  [[nodiscard]] bool pause() {
-    if (left_ == 0) [[unlikely]] {
+  /// after 65,536 pieces. Several can be asked for at once.
+  [[nodiscard]] bool pause(std::size_t pieces = 1) {
+    if (left_ <= 0) [[unlikely]] {
       yield();
       return true;
     }
-    --left_;
+    left_ -= static_cast<std::ptrdiff_t>(pieces);
     return owner_->blocked();
   }
 
@@ -27,7 +27,7 @@ class Pace {
 
   const detail::Operator* owner_;
   // Inlined readers take no credit, so this is what lets the worker's other tasklets run.
-  std::size_t left_ = std::size_t{1} << 16;
+  std::ptrdiff_t left_ = std::ptrdiff_t{1} << 16;
 };
 
 }  // namespace millrace::kit

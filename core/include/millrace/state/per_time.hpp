@@ -22,7 +22,8 @@ class PerTimeCore {
     Entry(const Entry&) = delete;
     virtual ~Entry();
     [[nodiscard]] virtual StateSize size() const = 0;
-    virtual void clear() = 0;
+    /// Returns the size that it had.
+    virtual std::size_t clear() = 0;
     virtual void prefetch() const = 0;
     // NOLINTNEXTLINE(misc-new-delete-overloads): its partner is the sized one.
     static void* operator new(std::size_t bytes);
@@ -43,6 +44,8 @@ class PerTimeCore {
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   [[nodiscard]] const Time& first() const { return entries_.begin()->first; }
   [[nodiscard]] StateSize size() const;
+  /// Null if that time has none.
+  Entry* find(const Time& time);
   bool finish(Time time, Send send);
   bool finish_complete(Frontier<Time> first, Frontier<Time> second, Send send);
 
@@ -113,6 +116,12 @@ class PerTime {
     return core_.finish(time, typed(send));
   }
 
+  /// @private For the runtime: the state of `time`, or null.
+  State* find(const Time& time) {
+    auto* const entry = static_cast<Entry*>(core_.find(time));
+    return entry != nullptr ? &entry->state : nullptr;
+  }
+
   /// Whether no time has a state.
   [[nodiscard]] bool empty() const { return core_.empty(); }
   /// The first time in sorted order. There must be one.
@@ -130,7 +139,11 @@ class PerTime {
     [[nodiscard]] detail::StateSize size() const override {
       return {state.size(), sizeof(Entry) + detail::bytes_held_by(state)};
     }
-    void clear() override { state.clear(); }
+    std::size_t clear() override {
+      const std::size_t entries = state.size();
+      state.clear();
+      return entries;
+    }
     void prefetch() const override {
       if constexpr (requires { state.prefetch_start(); }) {
         state.prefetch_start();
@@ -207,6 +220,12 @@ StateSize PerTimeCore<Time>::size() const {
     all.bytes += spare.mapped()->size().bytes;
   }
   return all;
+}
+
+template <class Time>
+auto PerTimeCore<Time>::find(const Time& time) -> Entry* {
+  const Place place = lower_bound(time);
+  return place != entries_.end() && place->first == time ? place->second.get() : nullptr;
 }
 
 template <class Time>
@@ -312,11 +331,10 @@ void PerTimeCore<Time>::recycle(Place place) {
   Entry& entry = *node.mapped();
   entry.capability.drop();
   entry.done = 0;
-  const std::size_t size = entry.size().entries;
+  const std::size_t size = entry.clear();
   entry.peak_size = std::max(entry.peak_size, size);
   entry.lean_times = entry.peak_size > std::max(kSmallSize, 8 * size) ? entry.lean_times + 1 : 0;
   if (entry.lean_times < kPatience) {
-    entry.clear();
     spares_.push_back(std::move(node));
   }
   if (++finished_ >= std::max(kPatience, 2 * (entries_.size() + spares_.size()))) {

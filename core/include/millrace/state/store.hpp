@@ -15,7 +15,7 @@ inline constexpr std::uint32_t kNoIndex = ~std::uint32_t{0};
 [[noreturn]] void fail_state_too_large(std::string_view limit);
 
 /// Makes room for `bytes` more in a column that lies in `memory`.
-void grow_column(Vec<std::byte>& memory, Cursor& column, std::size_t bytes);
+void grow_column(FlatArray<std::byte>& memory, Cursor& column, std::size_t bytes);
 
 template <class T>
 class RecordList {
@@ -27,9 +27,24 @@ class RecordList {
     }
     records_.emplace_back(std::forward<V>(record));
   }
+  void add_all(const Batch<T>& batch) {
+    if constexpr (Flat<T>) {
+      if (records_.size() + batch.size() > kNoIndex) [[unlikely]] {
+        fail_state_too_large("2^32 - 1 records");
+      }
+      std::memcpy(static_cast<void*>(records_.extend(batch.size())), &batch[0],
+                  batch.size() * sizeof(T));
+    } else {
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        add(batch.take(i));
+      }
+    }
+  }
   View<T> operator[](std::size_t index) const { return records_[index]; }
+  [[nodiscard]] Records<T> all() const { return {records_.data(), records_.size()}; }
   [[nodiscard]] std::size_t size() const { return records_.size(); }
   [[nodiscard]] std::size_t bytes() const { return records_.capacity() * sizeof(T); }
+  [[nodiscard]] std::size_t used_bytes() const { return records_.size() * sizeof(T); }
   void clear() { records_.clear(); }
 
   decltype(auto) take(std::size_t index) {
@@ -48,8 +63,14 @@ template <Columnar T>
 class RecordList<T> {
  public:
   RecordList() = default;
-  RecordList(RecordList&&) noexcept = default;
-  RecordList& operator=(RecordList&&) noexcept = default;
+  RecordList(RecordList&& other) noexcept { *this = std::move(other); }
+  RecordList& operator=(RecordList&& other) noexcept {
+    memory_.swap(other.memory_);
+    cursors_.swap(other.cursors_);
+    columns_.swap(other.columns_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
 
   void add(const auto& record) {
     std::array<std::size_t, kColumns> need{};
@@ -64,14 +85,27 @@ class RecordList<T> {
     ++size_;
   }
   View<T> operator[](std::size_t index) const { return Codec<T>::read(columns_.data(), index); }
+  void add_all(const Batch<T>& batch) {
+    for (const auto& record : batch) {
+      add(record);
+    }
+  }
+  [[nodiscard]] Records<T> all() const { return {columns_.data(), 0, size_}; }
   View<T> take(std::size_t index) const { return (*this)[index]; }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t bytes() const {
-    std::size_t all = 0;
-    for (const Vec<std::byte>& column : memory_) {
-      all += column.size();
+    std::size_t sum = 0;
+    for (const FlatArray<std::byte>& column : memory_) {
+      sum += column.capacity();
     }
-    return all;
+    return sum;
+  }
+  [[nodiscard]] std::size_t used_bytes() const {
+    std::size_t sum = 0;
+    for (const Cursor& cursor : cursors_) {
+      sum += static_cast<std::size_t>(cursor.at - cursor.begin);
+    }
+    return sum;
   }
   void clear() {
     for (Cursor& cursor : cursors_) {
@@ -83,11 +117,21 @@ class RecordList<T> {
  private:
   static constexpr std::size_t kColumns = Codec<T>::kColumns;
 
-  std::array<Vec<std::byte>, kColumns> memory_;
+  std::array<FlatArray<std::byte>, kColumns> memory_;
   std::array<Cursor, kColumns> cursors_{};
   std::array<Column, kColumns> columns_{};
   std::size_t size_ = 0;
 };
+
+/// Asks for the start of a record that will soon be read.
+template <class T>
+void prefetch_record(const std::span<const T>& records, std::size_t index) {
+  __builtin_prefetch(records.data() + index);
+}
+template <class T>
+void prefetch_record(const ListView<T>& records, std::size_t index) {
+  __builtin_prefetch(records.place_of(index));
+}
 
 }  // namespace detail
 

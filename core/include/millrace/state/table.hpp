@@ -5,10 +5,14 @@
 // proportional to its capacity. Here entries lie side by side in order of arrival, and outlive
 // `clear` with whatever memory they own. A slot is 32 bits: an entry's number, under part of its
 // hash. Probing is linear, and at most half of the slots are taken.
+//
+// A lookup is a chain of loads: the record, its slot, its entry. So the built-in operators look up
+// a run of records one step at a time. The cache misses of a step overlap, and it has no branch.
 #pragma once
 
 #include <millrace/containers/hash.hpp>
-#include <millrace/state/store.hpp>
+#include <millrace/dataflow/named_state.hpp>
+#include <millrace/state/slots.hpp>
 #include <millrace/support/function_ref.hpp>
 #include <millrace/support/reset.hpp>
 
@@ -57,6 +61,24 @@ struct PackedKeys<Key> : OwnedKeys<Key> {
   RecordList<Key> keys;
 };
 
+/// The same for whole records that come and go, and are given to users' functions as views.
+template <class Key>
+struct SlotKeys : OwnedKeys<Key> {};
+
+template <Columnar Key>
+struct SlotKeys<Key> : OwnedKeys<Key> {
+  using Held = std::uint32_t;
+
+  bool matches(Held held, const auto& probe) const { return millrace::equal(keys[held], probe); }
+  void hold(Held& held, const auto& probe) { held = keys.add(probe); }
+  void release(Held held) { keys.remove(held); }
+  View<Key> view(Held held) const { return keys[held]; }
+  void clear() { keys.clear(); }
+  [[nodiscard]] std::size_t bytes() const { return keys.bytes(); }
+
+  Slots<Key> keys;
+};
+
 template <>
 struct PackedKeys<std::string> {
   static_assert(std::endian::native == std::endian::little);
@@ -69,15 +91,16 @@ struct PackedKeys<std::string> {
   };
   /// A long text has its hash in `low`.
   struct Probe : Held {
-    std::string_view text;
+    const char* letters;
+    [[nodiscard]] std::string_view long_text() const { return {letters, high - kLong}; }
   };
 
   static Probe probe(std::string_view text) {
     if (text.size() >= kShortTextBytes) [[unlikely]] {
-      return {{hash_bytes(text.data(), text.size()), kLong | text.size()}, text};
+      return {{hash_bytes(text.data(), text.size()), kLong | text.size()}, text.data()};
     }
     const auto [low, high] = load_short(text);
-    return {{low, high | std::uint64_t{text.size()} << 56}, text};
+    return {{low, high | std::uint64_t{text.size()} << 56}, text.data()};
   }
   static std::uint64_t hash(const Probe& probe) {
     __extension__ using Wide = unsigned __int128;
@@ -88,12 +111,12 @@ struct PackedKeys<std::string> {
     if (probe.high < kLong) [[likely]] {
       return ((held.low ^ probe.low) | (held.high ^ probe.high)) == 0;
     }
-    return held.high == probe.high && view(held) == probe.text;
+    return held.high == probe.high && view(held) == probe.long_text();
   }
   void hold(Held& held, const Probe& probe) {
     held = {probe.low, probe.high};
     if (probe.high >= kLong) {
-      held.low = append(probe.text);
+      held.low = append(probe.long_text());
     }
   }
   [[nodiscard]] std::string_view view(const Held& held) const {
@@ -112,6 +135,21 @@ struct PackedKeys<std::string> {
   std::size_t used = 0;
 };
 
+/// How many records are looked up together.
+inline constexpr std::size_t kLookupRun = 128;
+/// Marks the entry of a key that was new.
+inline constexpr std::uint32_t kFreshEntry = std::uint32_t{1} << 31;
+/// A table with more slots than this is unlikely to be in a core's own caches.
+inline constexpr std::size_t kCachedSlots = std::size_t{1} << 15;
+
+// The product's top bits depend on all bits of the hash, and not only on those that all of a
+// worker's keys share.
+constexpr std::uint64_t spread(std::uint64_t hash) { return hash * 0xD6E8FEB86659FD93; }
+
+/// Writes the positions of those of `count` that are false, and returns their number. `hits` has
+/// room for a whole run.
+std::size_t list_misses(const bool* hits, std::size_t count, std::uint8_t* misses);
+
 /// The part of a table that knows neither keys nor values.
 class TableSlots {
  public:
@@ -126,7 +164,7 @@ class TableSlots {
   [[nodiscard]] std::uint32_t tag_of(std::uint64_t hash) const {
     return static_cast<std::uint32_t>(hash) & ~mask;
   }
-  [[nodiscard]] bool crowded() const { return 2 * size > std::size_t{mask} + 1; }
+  [[nodiscard]] bool crowded() const { return size > most; }
   [[nodiscard]] std::size_t bytes() const { return 4 * (slots.capacity() + erased.capacity()); }
   void grow(HashAt hash_at);
   void erase(std::uint32_t index, HashAt hash_at);
@@ -136,6 +174,7 @@ class TableSlots {
   std::uint32_t mask = 0;
   std::uint32_t shift = 0;
   std::size_t size = 0;
+  std::size_t most = 0;
   Vec<std::uint32_t> erased;
 
  private:
@@ -151,7 +190,9 @@ enum class Erase : std::uint8_t { never, allowed };
 
 /// A hash table of up to 2^30 keys, which allocates only when it is larger than ever before. Its
 /// entries are numbered in order of arrival. A key is given as itself or as its view.
-template <Record Key, std::default_initializable Value, Erase Erasing = Erase::never>
+template <Record Key, std::default_initializable Value, Erase Erasing = Erase::never,
+          class Keys = std::conditional_t<Erasing == Erase::allowed, detail::OwnedKeys<Key>,
+                                          detail::PackedKeys<Key>>>
   requires detail::Hashable<Key>
 class Table {
  public:
@@ -166,18 +207,28 @@ class Table {
   template <class K = Key>
   [[gnu::always_inline]] Found add(const K& key) {
     const auto& probe = keys_.probe(key);
-    const std::uint64_t hash = hash_of(probe);
-    std::size_t at = 0;
-    if (const std::uint32_t index = search(probe, hash, at); index != detail::kNoIndex) [[likely]] {
-      return {entries_[index].value, index, false};
+    const std::uint32_t entry = add_hashed(probe, hash_of(probe));
+    const std::uint32_t index = entry & ~detail::kFreshEntry;
+    return {entries_[index].value, index, entry != index};
+  }
+
+  /// @private For the runtime: calls `visit(record, value, fresh)` for each of `records` in order,
+  /// with the entry of `key_of(record)`. Returns how many keys were new.
+  template <class Records, class KeyOf, class Visit>
+  [[gnu::always_inline]] std::size_t add_all(const Records& records, std::size_t first,
+                                             std::size_t end, KeyOf& key_of, Visit&& visit) {
+    const std::size_t before = size();
+    std::array<std::uint32_t, detail::kLookupRun> found;
+    for (; first < end; first += found.size()) {
+      const std::size_t count = std::min(end - first, found.size());
+      add_run(records, first, count, key_of, found.data());
+      Entry* const entries = entries_.data();
+      for (std::size_t i = 0; i < count; ++i) {
+        visit(records[first + i], entries[found[i] & ~detail::kFreshEntry].value,
+              found[i] >= detail::kFreshEntry);
+      }
     }
-    const std::uint32_t index = take_entry();
-    keys_.hold(entries_[index].key, probe);
-    slots_.slots[at] = slots_.tag_of(hash) | (index + 1);
-    if (slots_.crowded()) [[unlikely]] {
-      slots_.grow(HashAt{this});
-    }
-    return {entries_[index].value, index, true};
+    return size() - before;
   }
 
   /// The value of `key`. A new key's is `Value{}`, or is emptied if it has `clear()`.
@@ -205,6 +256,9 @@ class Table {
     requires(Erasing == Erase::allowed)
   {
     slots_.erase(index, HashAt{this});
+    if constexpr (requires { keys_.release(entries_[index].key); }) {
+      keys_.release(entries_[index].key);
+    }
   }
 
   /// Calls `visit(index)` for each entry, in no order. It must not add or erase any.
@@ -225,9 +279,16 @@ class Table {
 
   /// The number of keys. Unless some were erased, the entries' numbers are those below it.
   [[nodiscard]] std::size_t size() const { return slots_.size - slots_.erased.size(); }
-  /// Its memory, without what values and erasable keys own.
+  /// Its memory, without what erasable keys own. What values own is estimated from some of them,
+  /// if they have `bytes()`.
   [[nodiscard]] std::size_t bytes() const {
-    return slots_.bytes() + entries_.capacity() * sizeof(Entry) + keys_.bytes();
+    std::size_t owned = 0;
+    if constexpr (detail::OwnsMemory<Value>) {
+      for (std::size_t i = 0, step = entries_.size() / 256 + 1; i < entries_.size(); i += step) {
+        owned += entries_[i].value.bytes() * std::min(step, entries_.size() - i);
+      }
+    }
+    return slots_.bytes() + entries_.capacity() * sizeof(Entry) + keys_.bytes() + owned;
   }
   /// An entry's key or a view of it, valid until the next key is added.
   decltype(auto) key(std::size_t index) const { return keys_.view(entries_[index].key); }
@@ -239,13 +300,26 @@ class Table {
       __builtin_prefetch(&entries_[at], 1);
     }
   }
+  /// @private For the runtime: the two steps of asking for what `add(key)` will read.
+  void prefetch_slot(const auto& key) const {
+    if (slots_.mask >= detail::kCachedSlots) {
+      __builtin_prefetch(&slots_.slots[hash_of(keys_.probe(key)) >> slots_.shift]);
+    }
+  }
+  /// @private
+  void prefetch_entry(const auto& key) const {
+    if (slots_.mask >= detail::kCachedSlots) {
+      const std::uint32_t number =
+          slots_.slots[hash_of(keys_.probe(key)) >> slots_.shift] & slots_.mask;
+      __builtin_prefetch(entries_.data() + number - (number != 0 ? 1 : 0), 1);
+    }
+  }
   /// An entry's value.
   Value& value(std::size_t index) { return entries_[index].value; }
+  /// The same.
+  const Value& value(std::size_t index) const { return entries_[index].value; }
 
  private:
-  using Keys = std::conditional_t<Erasing == Erase::allowed, detail::OwnedKeys<Key>,
-                                  detail::PackedKeys<Key>>;
-
   struct Entry {
     typename Keys::Held key{};
     Value value{};
@@ -257,9 +331,88 @@ class Table {
     }
   };
 
-  // The product's top bits depend on all bits of the hash, and not only on those that all of a
-  // worker's keys share.
-  static std::uint64_t hash_of(const auto& probe) { return Keys::hash(probe) * 0xD6E8FEB86659FD93; }
+  static std::uint64_t hash_of(const auto& probe) { return detail::spread(Keys::hash(probe)); }
+
+  [[gnu::always_inline]] std::uint32_t add_hashed(const auto& probe, std::uint64_t hash) {
+    std::size_t at = 0;
+    if (const std::uint32_t index = search(probe, hash, at); index != detail::kNoIndex) {
+      return index;
+    }
+    const std::uint32_t index = take_entry();
+    keys_.hold(entries_[index].key, probe);
+    slots_.slots[at] = slots_.tag_of(hash) | (index + 1);
+    if (slots_.crowded()) [[unlikely]] {
+      slots_.grow(HashAt{this});
+    }
+    return index | detail::kFreshEntry;
+  }
+
+  template <class Records, class KeyOf>
+  [[gnu::noinline]] void add_run(const Records records, std::size_t first, std::size_t count,
+                                 KeyOf& key_of, std::uint32_t* __restrict found) {
+    using Given = decltype(key_of(records[first]));
+    // These are found once. Other keys may refer to a record's view, so they are asked for again.
+    constexpr bool kKept =
+        std::is_arithmetic_v<Key> || (std::same_as<std::decay_t<Given>, std::string_view> &&
+                                      std::same_as<Keys, detail::PackedKeys<std::string>>);
+    // One that owns memory would be made again too, which costs more than the steps save.
+    constexpr bool kStepwise = std::is_reference_v<Given> || detail::Flat<Given>;
+    if (!kStepwise || count < 8) {
+      for (std::size_t i = 0; i < count; ++i) {
+        found[i] = add_alone(key_of(records[first + i]));
+      }
+      return;
+    }
+    using Probe = std::decay_t<decltype(keys_.probe(key_of(records[first])))>;
+    using Kept = std::conditional_t<kKept, Probe, char>;
+    std::array<Kept, detail::kLookupRun> kept;
+    const auto with_probe = [&](std::size_t i, auto&& use) __attribute__((always_inline)) {
+      if constexpr (kKept) {
+        return use(kept[i]);
+      } else {
+        return use(keys_.probe(key_of(records[first + i])));
+      }
+    };
+    const std::uint32_t* const slots = slots_.slots.data();
+    const std::uint32_t mask = slots_.mask;
+    const std::uint32_t shift = slots_.shift;
+    const Entry* const entries = entries_.data();
+
+    std::array<std::uint64_t, detail::kLookupRun> hashes;
+    for (std::size_t i = 0; i < count; ++i) {
+      if constexpr (kKept) {
+        hashes[i] = hash_of(kept[i] = keys_.probe(key_of(records[first + i])));
+      } else {
+        hashes[i] = hash_of(keys_.probe(key_of(records[first + i])));
+      }
+      __builtin_prefetch(slots + (hashes[i] >> shift));
+    }
+    // Each gets the entry in its first slot, or else the first entry, to be checked.
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::uint32_t tag = static_cast<std::uint32_t>(hashes[i]) & ~mask;
+      const std::uint32_t index = (slots[hashes[i] >> shift] ^ tag) - 1;
+      found[i] = index & -static_cast<std::uint32_t>(index < mask);
+      __builtin_prefetch(entries + found[i], 1);
+    }
+    std::array<bool, detail::kLookupRun> hits{};
+    if (Erasing == Erase::never && size() != 0) {
+      for (std::size_t i = 0; i < count; ++i) {
+        hits[i] = with_probe(
+            i, [&](const auto& probe) { return keys_.matches(entries[found[i]].key, probe); });
+      }
+    }
+    std::array<std::uint8_t, detail::kLookupRun + 1> misses;
+    for (std::size_t m = 0, end = detail::list_misses(hits.data(), count, misses.data()); m < end;
+         ++m) {
+      const std::size_t i = misses[m];
+      found[i] = with_probe(i, [&](const auto& probe) { return add_hashed(probe, hashes[i]); });
+    }
+  }
+
+  [[gnu::noinline]] std::uint32_t add_alone(const auto& key) {
+    const auto& probe = keys_.probe(key);
+    return add_hashed(probe, hash_of(probe));
+  }
 
   /// If the key is not there, `at` is the slot for it.
   [[gnu::always_inline]] std::uint32_t search(const auto& probe, std::uint64_t hash,

@@ -42,6 +42,11 @@ struct ArenaLists {
 extern constinit thread_local ArenaLists arena_lists;
 
 void* arena_carve(std::size_t bytes, std::size_t alignment);
+/// For what the arena does not hold. Blocks of megabytes are mapped, on huge pages.
+void* allocate_outside(std::size_t bytes);
+void free_outside(void* memory, std::size_t bytes) noexcept;
+/// Moves the first `used` bytes to a larger block, without a copy if both are mapped.
+void* arena_grow(void* memory, std::size_t bytes, std::size_t used, std::size_t new_bytes);
 
 constexpr unsigned arena_class(std::size_t bytes) {
   return static_cast<unsigned>(std::bit_width((bytes - 1) | 15U));
@@ -56,7 +61,7 @@ inline void* pop_free(void*& head) {
 /// Memory aligned to its size, up to `kMostAlignment`. `bytes` is not zero.
 inline void* arena_allocate(std::size_t bytes) {
   if (!arena_lists.enabled || bytes > kArenaLargestBytes) [[unlikely]] {
-    return ::operator new(bytes, std::align_val_t{kMostAlignment});
+    return allocate_outside(bytes);
   }
   ++arena_lists.live;
   void*& head = arena_lists.free[arena_class(bytes)];
@@ -69,7 +74,7 @@ inline void* arena_allocate(std::size_t bytes) {
 
 inline void arena_free(void* memory, std::size_t bytes) noexcept {
   if (!arena_lists.enabled || bytes > kArenaLargestBytes) [[unlikely]] {
-    ::operator delete(memory, std::align_val_t{kMostAlignment});
+    free_outside(memory, bytes);
     return;
   }
   --arena_lists.live;
@@ -83,7 +88,7 @@ class Packed {
   // NOLINTNEXTLINE(misc-new-delete-overloads): its partner is the sized one.
   static void* operator new(std::size_t bytes) {
     if (!arena_lists.enabled || bytes > kPackedLargestBytes) [[unlikely]] {
-      return ::operator new(bytes);
+      return allocate_outside(bytes);
     }
     ++arena_lists.live;
     void*& head = arena_lists.packed[units(bytes)];
@@ -94,7 +99,7 @@ class Packed {
   }
   static void operator delete(void* memory, std::size_t bytes) noexcept {
     if (!arena_lists.enabled || bytes > kPackedLargestBytes) [[unlikely]] {
-      ::operator delete(memory);
+      free_outside(memory, bytes);
       return;
     }
     --arena_lists.live;

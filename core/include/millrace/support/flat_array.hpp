@@ -17,10 +17,13 @@ class ByteArray {
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
   void clear() { size_ = 0; }
+  /// `size` is at most the present one.
+  void truncate(std::size_t size) { size_ = size; }
 
  protected:
-  void grow(std::size_t item_bytes);
+  void grow(std::size_t item_bytes, std::size_t more = 1);
 
   void* data_ = nullptr;
   std::size_t size_ = 0;
@@ -42,6 +45,14 @@ class FlatArray : public ByteArray {
     ::new (static_cast<T*>(data_) + size_) T(static_cast<Args&&>(args)...);
     ++size_;
   }
+  /// Appends `count` items that the caller must write, and returns the first.
+  T* extend(std::size_t count) {
+    if (capacity_ - size_ < count) [[unlikely]] {
+      grow(sizeof(T), count);
+    }
+    return data() + std::exchange(size_, size_ + count);
+  }
+  [[nodiscard]] T* data() const { return static_cast<T*>(data_); }
   T& operator[](std::size_t index) { return static_cast<T*>(data_)[index]; }
   const T& operator[](std::size_t index) const { return static_cast<const T*>(data_)[index]; }
 };

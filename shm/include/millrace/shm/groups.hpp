@@ -95,6 +95,7 @@ struct OperatorSample : OperatorName {
   Backlog backlog;
   std::uint64_t state_entries = 0;  ///< Of its named states.
   std::uint64_t state_bytes = 0;
+  std::uint64_t late_records = 0;
   std::size_t blocked_workers = 0;
   std::string frontier;  ///< As the latest report has it; empty if there is none.
 };

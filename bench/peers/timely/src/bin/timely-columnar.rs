@@ -105,9 +105,7 @@ fn wordcount(run: &mut Run) -> Report {
                     input.for_each(|time, lines| {
                         let mut session = output.session_with_builder(&time);
                         for line in lines.drain(..) {
-                            for word in line.split_ascii_whitespace() {
-                                session.give(word.as_bytes());
-                            }
+                            harness::words::split(line, |word| session.give(word.as_bytes()));
                         }
                     })
                 }

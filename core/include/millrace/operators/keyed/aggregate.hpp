@@ -1,17 +1,16 @@
 // Aggregation by key, for each time and running. Each worker first folds its own records, so that
-// what crosses to a key's worker is one partial result and not every record.
+// what crosses to a key's worker is one partial result and not every record. While that saves
+// little, it passes them on as they come.
 #pragma once
 
 #include <millrace/operators/exchange.hpp>
+#include <millrace/operators/keyed/combining.hpp>
 #include <millrace/operators/keyed/folds.hpp>
 #include <millrace/state/pace.hpp>
 #include <millrace/state/per_time.hpp>
 #include <millrace/state/table.hpp>
 
 namespace millrace::detail {
-
-/// A sender that has this many keys for one time sends them on without waiting for its end.
-inline constexpr std::size_t kMostSenderKeys = std::size_t{1} << 18;
 
 Name prefixed(const char* prefix, const Name& name, const char* suffix = "");
 
@@ -29,6 +28,12 @@ template <class Send, class Out, class Time, class Keys>
     if (pace.pause()) {
       return false;
     }
+    if constexpr (requires { send.totals; }) {
+      if (constexpr std::size_t kAhead = 16; done + kAhead < size) {
+        send.totals->prefetch_slot(keys.key(done + kAhead));
+        send.totals->prefetch_entry(keys.key(done + kAhead / 2));
+      }
+    }
     send(session, time, keys.key(done), keys.value(done));
   }
   return true;
@@ -43,6 +48,9 @@ struct Aggregation {
     kit::Pace pace(output);
     [[maybe_unused]] std::conditional_t<kCarried, Capability<Time>, bool> carrier{};
     const auto send_table = [&](const Capability<Time>& capability, Keys& keys, std::size_t& done) {
+      if constexpr (kIsSender) {
+        read.combining.table_sent();
+      }
       if constexpr (kCarried) {
         if (!carrier || capability.time() < carrier.time()) {
           carrier = capability;  // Many small tables then share their batches.
@@ -60,8 +68,9 @@ struct Aggregation {
       return;
     }
     for (auto& batch : input) {
-      if constexpr (kCarried) {
-        if (read.passes_on(batch, output)) {
+      if constexpr (kIsSender) {
+        if (read.combining.passes()) {
+          read.pass_on(batch, output);
           continue;
         }
       }
@@ -81,6 +90,7 @@ struct Aggregation {
   }
 
   static constexpr bool kCarried = requires { Send::kRecordsCarryTime; };
+  static constexpr bool kIsSender = requires { Read::combining; };
 
   InputPort<T, Time>& input;
   OutputPort<Out, Time>& output;
@@ -102,36 +112,103 @@ template <class Out, class Key, class State, class T, class Time, class Read, cl
   auto output = builder.template output<Out>();
   auto& tables = builder.template state<kit::PerTime<Time, Keys>>("open times");
   if constexpr (requires { send.totals; }) {
-    send.totals = &builder.template state<Keys>("totals");
+    send.totals = &builder.template state<std::decay_t<decltype(*send.totals)>>("totals");
   }
   builder.build(Aggregation<T, Out, Time, Keys, Read, Send>{
       port, output.port, tables, std::move(read), std::move(send), most_keys});
   return std::move(output.stream);
 }
 
-/// Folds records into the table of their time.
-template <class KeyOf, class Fold>
-struct ReadRecords {
-  [[gnu::noinline]] void operator()(const auto& batch, auto table_at) {
-    auto& table = table_at(batch.time());
-    for (const auto& record : batch) {
-      const auto found = table.add(key_of(record));
-      fold.add(found.value, found.fresh, record);
-    }
+template <class T>
+Records<T> records_in(const Batch<T>& batch) {
+  return records_of<T>(RawBatch::of(batch.buffer(), batch.size()));
+}
+
+/// What all that fold records by key share.
+template <class Key, class KeyOf, class Fold>
+struct RecordFolder {
+  using Keys = kit::Table<Key, typename Fold::State>;
+
+  /// Returns how many keys were new.
+  [[gnu::noinline]] std::size_t fold_into(Keys& table, const auto records, std::size_t first,
+                                          std::size_t end) {
+    return table.add_all(
+        records, first, end, key_of,
+        [this](const auto& record, auto& state, bool fresh) { fold.add(state, fresh, record); });
   }
+
   KeyOf key_of;
   Fold fold;
 };
 
-/// The same for pairs of a key and a partial result.
+/// Folds records into the table of their time.
+template <class Key, class KeyOf, class Fold>
+struct ReadRecords : RecordFolder<Key, KeyOf, Fold> {
+  void operator()(const auto& batch, auto table_at) {
+    this->fold_into(table_at(batch.time()), records_in(batch), 0, batch.size());
+  }
+};
+
+/// The same on a sender.
+template <class Key, class KeyOf, class Fold>
+struct Combiner : RecordFolder<Key, KeyOf, Fold> {
+  void operator()(const auto& batch, auto table_at) {
+    combining.folded(batch.size(),
+                     this->fold_into(table_at(batch.time()), records_in(batch), 0, batch.size()));
+  }
+
+  void pass_on(const auto& batch, auto& output) {
+    auto session = output.at(batch);
+    combining.passed(batch.size(), pass_run(records_in(batch), 0, batch.size(), session));
+  }
+
+  /// Sends each key, then `beside`, and a partial result. Returns how many that were.
+  template <class Out, class Time>
+  [[gnu::noinline]] std::size_t pass_run(const auto records, std::size_t first, std::size_t end,
+                                         Session<Out, Time>& session, const auto&... beside) {
+    if (combining.looks_for_repeats()) {
+      this->fold_into(repeats, records, first, end);
+      const std::size_t keys = repeats.size();
+      for (std::size_t i = 0; i < keys; ++i) {
+        give_fields(session, repeats.key(i), beside..., Fold::partial(repeats.value(i)));
+      }
+      repeats.clear();
+      return keys;
+    }
+    if constexpr (Flat<Out> && Flat<typename Fold::State>) {
+      give_each(session, end - first, [&](std::size_t i) {
+        typename Fold::State state{};
+        this->fold.add(state, true, records[first + i]);
+        return Out(this->key_of(records[first + i]), beside..., Fold::partial(state));
+      });
+    } else {
+      for (std::size_t i = first; i < end; ++i) {
+        this->fold.add(single, true, records[i]);
+        give_fields(session, this->key_of(records[i]), beside..., Fold::partial(single));
+      }
+    }
+    return end - first;
+  }
+
+  Combining combining;
+  typename Fold::State single{};
+  kit::Table<Key, typename Fold::State> repeats{};
+};
+
+struct FirstOfPair {
+  const auto& operator()(const auto& pair) const { return pair.first; }
+};
+
+/// Merges pairs of a key and a partial result into the table of their time.
 template <class Fold>
 struct ReadPartials {
   [[gnu::noinline]] void operator()(const auto& batch, auto table_at) {
-    auto& table = table_at(batch.time());
-    for (const auto& [key, partial] : batch) {
-      const auto found = table.add(key);
-      fold.merge(found.value, found.fresh, partial);
-    }
+    FirstOfPair key_of;
+    table_at(batch.time())
+        .add_all(records_in(batch), 0, batch.size(), key_of,
+                 [this](const auto& pair, auto& state, bool fresh) {
+                   fold.merge(state, fresh, pair.second);
+                 });
   }
   Fold fold;
 };
@@ -172,27 +249,27 @@ auto add_partials(const Stream<T, Time>& input, const Name& name, Read read, Sen
                                                          std::move(read), send, kMostSenderKeys);
 }
 
-struct FirstOfPair {
-  const auto& operator()(const auto& pair) const { return pair.first; }
-};
-
 /// Both stages, or only one if there is only one worker.
-template <class T, class Time, class KeyOf, class Fold, class Send>
+template <class Out, class T, class Time, class KeyOf, class Fold, class Send>
 auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& key_of,
                    const Fold& fold, Send send) {
   using Key = ResultOf<KeyOf, T>;
   using State = typename Fold::State;
-  using Out = std::pair<Key, typename Fold::Result>;
-  ReadRecords<KeyOf, Fold> read{key_of, fold};
-  if (input.scope().peers() == 1) {
-    return add_aggregation<Out, Key, State>(input, name, std::move(read), std::move(send));
+  const std::size_t peers = input.scope().peers();
+  if (peers == 1) {
+    return add_aggregation<Out, Key, State>(
+        input, name, ReadRecords<Key, KeyOf, Fold>{{key_of, fold}}, std::move(send));
   }
   return add_aggregation<Out, Key, State>(
       exchange_by_key(add_partials<std::pair<Key, typename Fold::Partial>, Key, Fold>(
-                          input, name, std::move(read), SendPartial<Fold>{}),
+                          input, name, Combiner<Key, KeyOf, Fold>{{key_of, fold}, Combining(peers)},
+                          SendPartial<Fold>{}),
                       FirstOfPair{}, name.where),
       name, ReadPartials<Fold>{fold}, std::move(send));
 }
+
+template <class Input, class KeyOf, class Fold>
+using KeyAndResult = std::pair<ResultOf<KeyOf, typename Input::record_type>, typename Fold::Result>;
 
 // An extent says which of a key's records belong together.
 
@@ -200,12 +277,8 @@ auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& 
 struct EachTime {
   template <class Input, class KeyOf, class Fold>
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
-    if constexpr (requires { Fold::kResultIsPartial; }) {
-      // The only stage of a single worker is then the first of several, and is compiled once.
-      return add_aggregate(input, name, key_of, fold, SendPartial<Fold>{});
-    } else {
-      return add_aggregate(input, name, key_of, fold, SendResult<Fold>{fold});
-    }
+    return add_aggregate<KeyAndResult<Input, KeyOf, Fold>>(input, name, key_of, fold,
+                                                           SendResult<Fold>{fold});
   }
 };
 
@@ -214,8 +287,8 @@ struct Running {
   template <class Input, class KeyOf, class Fold>
   auto aggregate(const Input& input, const Name& name, const KeyOf& key_of, Fold fold) const {
     using Key = ResultOf<KeyOf, typename Input::record_type>;
-    return add_aggregate(input, prefixed("Running", name), key_of, fold,
-                         SendTotal<Key, Fold>{fold});
+    return add_aggregate<KeyAndResult<Input, KeyOf, Fold>>(input, prefixed("Running", name), key_of,
+                                                           fold, SendTotal<Key, Fold>{fold});
   }
 };
 

@@ -125,7 +125,11 @@ Ticks ticks_beside(const Size& size) {
   if constexpr (!kIsChronoField<F>) {
     static_assert(std::convertible_to<Size, Length<Time>>,
                   "this field is no std::chrono time, so it and the length must be plain numbers");
-    return ticks<Time>(static_cast<Length<Time>>(size));
+    if constexpr (std::integral<Time> && std::integral<Size>) {
+      return size;  // It may be negative, even if no time is.
+    } else {
+      return ticks<Time>(static_cast<Length<Time>>(size));
+    }
   } else if constexpr (kIs<Size, std::chrono::duration>) {
     static_assert(std::integral<typename Size::rep>, "give the length in whole units, as in 90min");
     static_assert(

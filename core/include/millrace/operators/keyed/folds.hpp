@@ -4,6 +4,13 @@
 #include <millrace/operators/stream_base.hpp>
 
 namespace millrace {
+
+/// How many copies of a record are added or, if it is negative, retracted.
+using Diff = std::int64_t;
+/// A change to a collection of records.
+template <class T>
+using Update = std::pair<T, Diff>;
+
 namespace kit {
 
 /// What `Keyed::aggregate` computes for each key's records of type `T`. It is copied, and has:
@@ -40,24 +47,51 @@ struct PlainFold {
 
 namespace detail {
 
-template <class Value>
-struct SumFold : kit::PlainFold<Value> {
-  static constexpr bool kResultIsPartial = true;
-};
+template <class F, class T>
+constexpr void check_fold() {
+  static_assert(kit::Fold<F, T>,
+                "a fold has State, Partial and Result, add(state, fresh, View<T> record), a static "
+                "partial(state), merge(state, fresh, partial) and result(state)");
+}
 
-struct CountFold : SumFold<std::uint64_t> {
+/// A fold that can take a record back by `add_times` with a negative number.
+template <class F>
+concept Invertible = requires { requires F::kInvertible; };
+
+/// Adds several copies of a record. Only an `Invertible` fold takes fewer than one.
+template <class F>
+void add_copies(F& fold, typename F::State& state, bool fresh, const auto& record, Diff copies) {
+  if constexpr (requires { fold.add_times(state, fresh, record, copies); }) {
+    fold.add_times(state, fresh, record, copies);
+  } else {
+    for (Diff copy = 0; copy < copies; ++copy) {
+      fold.add(state, fresh && copy == 0, record);
+    }
+  }
+}
+
+struct CountFold : kit::PlainFold<std::uint64_t> {
   static void add(State& count, bool fresh, const auto& /*record*/) { merge(count, fresh, 1); }
   static void merge(State& count, bool fresh, State more) { count = fresh ? more : count + more; }
+
+  static constexpr bool kInvertible = true;
+  static constexpr bool kEmptyIsResult = true;
+  static void add_times(State& count, bool fresh, const auto& /*record*/, Diff times) {
+    merge(count, fresh, static_cast<State>(times));
+  }
 };
 
 /// Only notes that the key occurs.
-struct PresenceFold : SumFold<bool> {
+struct PresenceFold : kit::PlainFold<bool> {
   static void add(State& /*state*/, bool /*fresh*/, const auto& /*record*/) {}
   static void merge(State& /*state*/, bool /*fresh*/, State /*more*/) {}
+
+  static constexpr bool kInvertible = true;
+  static void add_times(State& /*state*/, bool /*fresh*/, const auto& /*record*/, Diff /*times*/) {}
 };
 
 template <class Value, class ValueOf, class Combine>
-struct ReduceFold : SumFold<Value> {
+struct ReduceFold : kit::PlainFold<Value> {
   ReduceFold(ValueOf of, Combine with) : value_of(std::move(of)), combine(std::move(with)) {}
 
   void add(Value& total, bool fresh, const auto& record) { merge(total, fresh, value_of(record)); }
@@ -88,6 +122,22 @@ void give_fields(Session<Out, Time>& session, const auto&... fields) {
     session.give(Out{millrace::own(fields)...});
   } else {
     session.give(fields...);
+  }
+}
+
+/// Sends the flat records `make(i)` for each `i` below `count`, without a test for room for each.
+template <class Out, class Time, class Make>
+[[gnu::always_inline]] inline void give_each(Session<Out, Time>& session, std::size_t count,
+                                             Make&& make) {
+  constexpr std::size_t kRun = std::max<std::size_t>(2048 / sizeof(Out), 1);
+  alignas(Out) std::array<std::byte, kRun * sizeof(Out)> room;
+  Out* const made = reinterpret_cast<Out*>(room.data());
+  for (std::size_t first = 0; first < count; first += kRun) {
+    const std::size_t part = std::min(kRun, count - first);
+    for (std::size_t i = 0; i < part; ++i) {
+      ::new (made + i) Out(make(first + i));
+    }
+    session.give_all(std::span<const Out>(made, part));
   }
 }
 

@@ -1,140 +1,95 @@
-// Hash joins. Both sides of a time are kept until it is complete; then one is indexed and the other
-// looks up its matches. That can stop at any match, so one hot key cannot flood the output.
+// Hash joins. A time's records are kept until one side is complete, and is no larger than the other
+// so far. That side leads: it is indexed, and the other's records are looked up and dropped as they
+// come.
+//
+// In a running join, each side's records meet the other's history and then enter their own, the
+// leading side's first. So each match is found once.
 #pragma once
 
+#include <millrace/operators/keyed/matching.hpp>
 #include <millrace/operators/keyed/windows.hpp>
 
 namespace millrace::detail {
 
-/// Finds a store's records by key. Those of one key are a linked list.
-template <class Key>
-class KeyIndex {
- public:
-  /// Adds the records that it does not have yet.
-  void extend(const auto& records, auto& key_of) {
-    while (next_.size() < records.size()) {
-      const auto index = static_cast<std::uint32_t>(next_.size());
-      const auto head = heads_.add(key_of(records[index]));
-      next_.emplace_back(head.fresh ? kNoIndex : head.value);
-      head.value = index;
-    }
-  }
-  std::uint32_t first(const auto& key) {
-    const std::uint32_t* const head = heads_.find(key);
-    return head != nullptr ? *head : kNoIndex;
-  }
-  [[nodiscard]] std::uint32_t next(std::uint32_t index) const { return next_[index]; }
-  [[nodiscard]] std::size_t bytes() const { return heads_.bytes() + 4 * next_.capacity(); }
-  void clear() {
-    heads_.clear();
-    next_.clear();
-  }
-
- private:
-  kit::Table<Key, std::uint32_t> heads_;
-  FlatArray<std::uint32_t> next_;
-};
-
-/// One side's records of one time, and how far they have come with finding their matches.
+/// One side's records of one time.
 template <class T>
 struct JoinRecords {
-  /// Calls `pair(record, match)` for each. Returns false if it has paused.
-  bool probe(auto& key_of, auto& index, auto& pace, auto&& pair) {
-    for (; done < records.size(); ++done) {
-      const auto& record = records[done];
-      if (match == kNoIndex) {
-        if (pace.pause()) {
-          return false;
-        }
-        match = index.first(key_of(record));
-      }
-      for (; match != kNoIndex; match = index.next(match)) {
-        if (pace.pause()) {
-          return false;
-        }
-        pair(record, match);
-      }
-    }
-    return true;
-  }
   void clear() {
     records.clear();
-    done = 0;
-    moved = 0;
+    probing = {};
   }
 
-  kit::Store<T> records;
-  std::size_t done = 0;
-  std::uint32_t match = kNoIndex;
-  std::size_t moved = 0;  // Into the history of a running join.
+  RecordList<T> records;
+  Probing probing;
 };
 
-/// One side's records of finished times, in a running join.
-template <class Key, class T>
+/// One side's records that have found their matches so far, in a running join.
+template <class T>
 struct JoinHistory {
   [[nodiscard]] std::size_t size() const { return records.size(); }
   [[nodiscard]] std::size_t bytes() const { return records.bytes() + index.bytes(); }
 
-  /// Adds a time's records, or frees all if the other side can bring no more.
+  /// Takes over those records, or frees all if the other side can bring no more.
   void remember(JoinRecords<T>& own, auto& key_of, bool other_has_more) {
-    unmatched -= own.records.size() - own.moved;
+    unmatched -= own.records.size();
     if (other_has_more) {
-      for (; own.moved < own.records.size(); ++own.moved) {
-        records.add(own.records.take(own.moved));
+      for (std::size_t i = 0; i < own.records.size(); ++i) {
+        records.add(own.records.take(i));
       }
-      index.extend(records, key_of);
+      index.extend(records.all(), key_of);
     } else if (size() != 0) {
-      records = kit::Store<T>();
-      index = KeyIndex<Key>();
+      records = RecordList<T>();
+      index = KeyIndex();
     }
-    own.moved = own.records.size();
+    own.clear();
   }
 
-  kit::Store<T> records;
-  KeyIndex<Key> index;
+  RecordList<T> records;
+  KeyIndex index;
   std::size_t unmatched = 0;  // Records that wait for their time.
 };
 
-template <class Key, class T, class Time, class KeyOf, class Extent>
+template <class Left, class Right>
+struct JoinState {
+  enum class Lead : std::uint8_t { none, left, right };
+
+  template <bool IsLeft>
+  auto& side() {
+    return std::get<IsLeft ? 0 : 1>(std::tie(left, right));
+  }
+  [[nodiscard]] std::size_t size() const { return left.records.size() + right.records.size(); }
+  [[nodiscard]] std::size_t bytes() const {
+    return left.records.bytes() + right.records.bytes() + index.bytes() + matched.capacity();
+  }
+  void clear() {
+    left.clear();
+    right.clear();
+    index.clear();
+    matched.clear();
+    lead = Lead::none;
+  }
+
+  JoinRecords<Left> left;
+  JoinRecords<Right> right;
+  KeyIndex index;  // Of the leading side, like `matched`.
+  FlatArray<bool> matched;
+  Lead lead = Lead::none;
+};
+
+template <class T, class Time, class KeyOf, class Extent>
 struct JoinSide {
   using record_type = T;
   static constexpr bool kRunning = std::same_as<Extent, Running>;
+  static constexpr bool kWindows = kIs<Extent, Sliding>;
 
   JoinSide(OperatorBuilder<Time>& builder, std::string_view name, const Stream<T, Time>& stream,
            const KeyOf& key, const Extent& over)
-      : input(builder.input(stream, Wake::while_holding)), key_of(key), extent(over) {
+      : input(builder.input(stream, Wake::while_holding)),
+        key_of(key),
+        extent(over),
+        holding(stream.scope().worker().fabric()) {
     if constexpr (kRunning) {
-      history = &builder.template state<JoinHistory<Key, T>>(name);
-    }
-  }
-
-  /// Keeps each record in `side` of its time's state, or of the last of each of its windows'.
-  template <class State, class Out>
-  void read(kit::PerTime<Time, State>& open, JoinRecords<T> State::* side,
-            OutputPort<Out, Time>& output) {
-    for (auto& batch : input) {
-      if constexpr (kIs<Extent, Sliding>) {
-        SmallVec<kit::Store<T>*, 4> stores;  // Of the current pane's windows.
-        const auto enter = [&](Ticks pane) {
-          stores.clear();
-          extent.grid.template for_each_window<Time>(pane, [&](const Time& last) {
-            stores.push_back(&(open.at(last, output, batch).*side).records);
-          });
-        };
-        extent.for_each_record(batch, enter, [&](const auto& record) {
-          for (kit::Store<T>* store : stores) {
-            store->add(record);
-          }
-        });
-      } else {
-        kit::Store<T>& store = (open.at(batch.time(), output, batch).*side).records;
-        for (std::size_t i = 0, size = batch.size(); i < size; ++i) {
-          store.add(batch, i);
-        }
-        if constexpr (kRunning) {
-          history->unmatched += batch.size();
-        }
-      }
+      history = &builder.template state<JoinHistory<T>>(name);
     }
   }
 
@@ -146,66 +101,175 @@ struct JoinSide {
   InputPort<T, Time>& input;
   KeyOf key_of;
   Extent extent;
-  JoinHistory<Key, T>* history = nullptr;
+  Holding holding;
+  JoinHistory<T>* history = nullptr;
+  Capability<Time> piling;  // The time of its last batch, if much of that is kept.
 };
 
-template <class Key, class Left, class Right>
-struct JoinState {
-  [[nodiscard]] std::size_t size() const { return left.records.size() + right.records.size(); }
-  [[nodiscard]] std::size_t bytes() const {
-    return left.records.bytes() + right.records.bytes() + left_index.bytes();
-  }
-  void clear() {
-    left.clear();
-    right.clear();
-    left_index.clear();
-  }
-  JoinRecords<Left> left;
-  JoinRecords<Right> right;
-  KeyIndex<Key> left_index;
-};
-
-template <class Key, class Time, class Out, class Left, class Right, class Combine>
+template <class Time, class Left, class Right, class Rule>
 struct Join {
-  using State = JoinState<Key, typename Left::record_type, typename Right::record_type>;
+  using State = JoinState<typename Left::record_type, typename Right::record_type>;
+  using Lead = typename State::Lead;
+  using Out = typename Rule::Out;
+  /// A side with fewer records is not streamed. Its matches are sent when their time is complete.
+  static constexpr std::size_t kFewRecords = 4096;
 
   void operator()() {
     kit::Pace pace(output);
-    const auto send = [&](const Capability<Time>& capability, State& state, std::size_t& /*done*/) {
-      auto session = output.at(capability);
-      if constexpr (Left::kRunning) {
-        return match_history(state, session, pace);
-      } else {
-        state.left_index.extend(state.left.records, left.key_of);
-        return match_right(state, state.left.records, state.left_index, session, pace);
+    const auto finish = [&](const Capability<Time>& capability, State& state, std::size_t& done) {
+      if (state.lead == Lead::none) {
+        state.lead =
+            state.left.records.size() < state.right.records.size() ? Lead::left : Lead::right;
       }
+      auto session = output.at(capability);
+      return state.lead == Lead::left
+                 ? match<true>(state, session, pace) && send_rest<true>(state, session, done, pace)
+                 : match<false>(state, session, pace) &&
+                       send_rest<false>(state, session, done, pace);
     };
-    if (open.for_each_complete(left.input, right.input, send)) {
-      left.read(open, &State::left, output);
-      right.read(open, &State::right, output);
+    if (open.for_each_complete(left.input, right.input, finish) && read<false>(pace)) {
+      read<true>(pace);
     }
   }
 
-  bool match_right(State& state, const auto& lefts, KeyIndex<Key>& index, auto& session,
-                   kit::Pace& pace) {
-    return state.right.probe(right.key_of, index, pace, [&](const auto& record, std::size_t match) {
-      session.give(combine(lefts[match], record));
-    });
+  template <bool IsLeft>
+  auto& side() {
+    return std::get<IsLeft ? 0 : 1>(std::tie(left, right));
   }
 
-  // New left records meet the earlier right ones, and then new right ones meet all left ones.
-  bool match_history(State& state, auto& session, kit::Pace& pace) {
-    const auto pair = [&](const auto& record, std::size_t match) {
-      session.give(combine(record, right.history->records[match]));
-    };
-    if (!state.left.probe(left.key_of, right.history->index, pace, pair)) {
+  /// Returns false if it has paused.
+  template <bool IsLeft>
+  bool read(kit::Pace& pace) {
+    auto& own = side<IsLeft>();
+    if constexpr (Left::kWindows) {
+      for (auto& batch : own.input) {
+        own.extent.for_each_pane(batch, [&](Ticks pane, std::size_t first, std::size_t end) {
+          own.extent.grid.template for_each_window<Time>(pane, [&](const Time& last) {
+            auto& records = open.at(last, output, batch).template side<IsLeft>().records;
+            for (std::size_t i = first; i < end; ++i) {
+              records.add(batch[i]);
+            }
+          });
+        });
+      }
+      return true;
+    } else {
+      while (true) {
+        if (State* const state = own.piling ? open.find(own.piling.time()) : nullptr) {
+          if (streams<IsLeft>(*state, own.piling.time())) {
+            own.holding.release();
+            auto session = output.at(own.piling);
+            if (!match<!IsLeft>(*state, session, pace)) {
+              return false;
+            }
+          } else if (waits<IsLeft>(*state)) {
+            return true;
+          }
+        } else {
+          own.holding.release();
+          own.piling.drop();
+        }
+        const auto batch = own.input.next();
+        if (!batch) {
+          return true;
+        }
+        State& state = open.at(batch->time(), output, *batch);
+        auto& records = state.template side<IsLeft>().records;
+        records.add_all(*batch);
+        if constexpr (Left::kRunning) {
+          own.history->unmatched += batch->size();
+        }
+        if ((records.size() >= kFewRecords || state.lead != Lead::none) &&
+            (!own.piling || own.piling.time() != batch->time())) {
+          own.piling = output.retain(*batch);
+        }
+      }
+    }
+  }
+
+  /// Whether that side's records can be matched now. The other side then leads.
+  template <bool IsLeft>
+  bool streams(State& state, const Time& time) {
+    if (state.lead == Lead::none && side<!IsLeft>().input.complete(time) &&
+        state.template side<IsLeft>().records.size() >=
+            state.template side<!IsLeft>().records.size() &&
+        (!Left::kRunning ||
+         (open.first() == time && side<IsLeft>().input.frontier().reached(time)))) {
+      state.lead = IsLeft ? Lead::right : Lead::left;
+    }
+    return state.lead == (IsLeft ? Lead::right : Lead::left);
+  }
+
+  template <bool IsLeft>
+  bool waits(State& state) {
+    auto& other = side<!IsLeft>().input;
+    const auto& records = state.template side<IsLeft>().records;
+    return records.size() > state.template side<!IsLeft>().records.size() &&
+           !other.complete(side<IsLeft>().piling.time()) &&
+           side<IsLeft>().holding.holds(records.used_bytes(), other.edge().records_pulled,
+                                        output.activator());
+  }
+
+  /// Finds the matches of all that is kept for one time, and drops what does not lead.
+  template <bool LeftLeads>
+  bool match(State& state, Session<Out, Time>& session, kit::Pace& pace) {
+    if constexpr (Left::kRunning) {
+      return meet_history<LeftLeads>(state, session, pace) &&
+             meet_history<!LeftLeads>(state, session, pace);
+    } else {
+      auto& leader = side<LeftLeads>();
+      const auto table = state.template side<LeftLeads>().records.all();
+      auto& probes = state.template side<!LeftLeads>();
+      if (Rule::template kSendsAlone<LeftLeads> && state.matched.empty()) {
+        std::fill_n(state.matched.extend(table.size()), table.size(), false);
+      }
+      if (probes.records.size() != 0) {
+        state.index.extend(table, leader.key_of);
+      }
+      const Indexed<decltype(table), decltype(leader.key_of)> indexed{
+          table, leader.key_of, state.index.view(), state.matched.data()};
+      if (!probes.probing.template probe<!LeftLeads>(
+              probes.records.all(), side<!LeftLeads>().key_of, indexed, rule, session, pace)) {
+        return false;
+      }
+      probes.clear();
+      return true;
+    }
+  }
+
+  template <bool IsLeft>
+  bool meet_history(State& state, Session<Out, Time>& session, kit::Pace& pace) {
+    auto& own = side<IsLeft>();
+    auto& other = side<!IsLeft>();
+    auto& probes = state.template side<IsLeft>();
+    const auto table = other.history->records.all();
+    const Indexed<decltype(table), decltype(other.key_of)> indexed{table, other.key_of,
+                                                                   other.history->index.view()};
+    if (!probes.probing.template probe<IsLeft>(probes.records.all(), own.key_of, indexed, rule,
+                                               session, pace)) {
       return false;
     }
-    left.history->remember(state.left, left.key_of, right.has_more());
-    if (!match_right(state, left.history->records, left.history->index, session, pace)) {
-      return false;
+    own.history->remember(probes, own.key_of, other.has_more());
+    return true;
+  }
+
+  /// Sends those of the leading side's records that go without a partner.
+  template <bool IsLeft>
+  bool send_rest([[maybe_unused]] State& state, [[maybe_unused]] Session<Out, Time>& session,
+                 [[maybe_unused]] std::size_t& done, [[maybe_unused]] kit::Pace& pace) {
+    if constexpr (Rule::template kSendsAlone<IsLeft>) {
+      for (const auto& records = state.template side<IsLeft>().records; done < records.size();
+           ++done) {
+        if (pace.pause()) {
+          return false;
+        }
+        if (state.matched[done] == Rule::template kSendsMatched<IsLeft>) {
+          rule.template alone<IsLeft>(records[done], [&](auto&& result) {
+            session.give(std::forward<decltype(result)>(result));
+          });
+        }
+      }
     }
-    right.history->remember(state.right, right.key_of, left.has_more());
     return true;
   }
 
@@ -213,7 +277,29 @@ struct Join {
   Right right;
   OutputPort<Out, Time>& output;
   kit::PerTime<Time, State>& open;
-  Combine combine;
+  Rule rule;
 };
+
+/// `left` and `right` have a `stream`, a `key_of` and an `extent`.
+template <class Rule, class Time, class Left, class Right>
+Stream<typename Rule::Out, Time> add_join(const Left& left, const Right& right, const Name& name,
+                                          Rule rule) {
+  using First =
+      JoinSide<typename Left::record_type, Time, decltype(left.key_of), decltype(left.extent)>;
+  using Second =
+      JoinSide<typename Right::record_type, Time, decltype(right.key_of), decltype(right.extent)>;
+  using Logic = Join<Time, First, Second, Rule>;
+  const auto lefts = exchange_by_key(left.stream, left.key_of, name.where);
+  const auto rights = exchange_by_key(right.stream, right.key_of, name.where);
+  OperatorBuilder<Time> builder(lefts.scope(), name);
+  First first(builder, "left", lefts, left.key_of, left.extent);
+  Second second(builder, "right", rights, right.key_of, right.extent);
+  auto output = builder.template output<typename Rule::Out>();
+  builder.build(
+      Logic{std::move(first), std::move(second), output.port,
+            builder.template state<kit::PerTime<Time, typename Logic::State>>("open times"),
+            std::move(rule)});
+  return std::move(output.stream);
+}
 
 }  // namespace millrace::detail

@@ -19,7 +19,7 @@ struct SliceFold {
   };
   using Partial = std::tuple<Time, Time, typename Fold::Partial>;
 
-  static auto partial(const State& state) {
+  static auto partial(State& state) {
     return std::tuple<Time, Time, decltype(Fold::partial(state.inner))>(state.first, state.last,
                                                                         Fold::partial(state.inner));
   }

@@ -2,70 +2,11 @@
 // themselves, so the result does not depend on their order or on the number of workers.
 #pragma once
 
+#include <millrace/containers/compare.hpp>
 #include <millrace/operators/keyed/folds.hpp>
 #include <millrace/support/flat_array.hpp>
 
 namespace millrace::detail {
-
-template <class T>
-int compare(const T& a, const T& b);
-
-template <class T>
-int compare_fields(const T& a, const T& b) {
-  int order = 0;
-  for_indices<kFieldCount<const T>>([&](auto i) {
-    if (order == 0) {
-      order = detail::compare(std::get<i>(fields_of(a)), std::get<i>(fields_of(b)));
-    }
-  });
-  return order;
-}
-
-/// Negative, zero or positive. It uses a type's own `<`, or else goes field by field. NaN is least.
-template <class T>
-int compare(const T& a, const T& b) {
-  if constexpr (std::is_floating_point_v<T>) {
-    const int numbers = int{is_nan(static_cast<double>(b))} - int{is_nan(static_cast<double>(a))};
-    return numbers != 0 ? numbers : int{b < a} - int{a < b};
-  } else if constexpr (kIs<T, std::optional>) {
-    return a && b ? detail::compare(*a, *b) : detail::compare(a.has_value(), b.has_value());
-  } else if constexpr (kIs<T, std::variant>) {
-    int order = detail::compare(a.index(), b.index());
-    for_indices<std::variant_size_v<T>>([&](auto i) {
-      if (a.index() == i && b.index() == i) {
-        order = detail::compare(std::get<i>(a), std::get<i>(b));
-      }
-    });
-    return order;
-  } else if constexpr (kIs<T, std::vector> || kIsArray<T>) {
-    for (std::size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
-      if (const int order = detail::compare<typename T::value_type>(a[i], b[i]); order != 0) {
-        return order;
-      }
-    }
-    return detail::compare(a.size(), b.size());
-  } else if constexpr (kIs<T, std::chrono::duration>) {
-    return detail::compare(a.count(), b.count());
-  } else if constexpr (kIs<T, std::chrono::time_point>) {
-    return detail::compare(a.time_since_epoch(), b.time_since_epoch());
-  } else if constexpr (!StdTuple<T> && requires { a < b; }) {
-    int order = int{b < a} - int{a < b};
-    if constexpr (requires {
-                    { a <=> b } -> std::same_as<std::partial_ordering>;
-                  }) {
-      if constexpr (HasFields<T>) {
-        order = a <=> b == std::partial_ordering::unordered ? compare_fields(a, b) : order;
-      }
-    }
-    return order;
-  } else if constexpr (HasFields<T>) {
-    return compare_fields(a, b);
-  } else if constexpr (std::has_unique_object_representations_v<T>) {
-    return std::memcmp(&a, &b, sizeof(T));
-  } else {
-    return 0;
-  }
-}
 
 // A heap of items' numbers, with the worst first. It changes only for a record that is among the
 // best.
@@ -82,22 +23,15 @@ class TopFold {
  public:
   /// Items stay in place, with the memory that they own. Only their indices move.
   struct State {
+    [[nodiscard]] std::size_t bytes() const {
+      return items.capacity() * sizeof(Scored) + 4 * heap.capacity();
+    }
+    void clear() { heap.clear(); }
     Array<Scored> items;
     Vec<std::uint32_t> heap;
   };
   using Partial = std::vector<Scored>;
   using Result = std::vector<T>;
-
-  /// The records of a state whose heap is sorted, best first.
-  struct Ranking {
-    const State* state = nullptr;
-    [[nodiscard]] std::size_t size() const { return state->heap.size(); }
-    const T& operator[](std::size_t rank) const {
-      return state->items[state->heap[size() - 1 - rank]].second;
-    }
-    [[nodiscard]] auto begin() const { return IndexIterator<Ranking>(*this, 0); }
-    [[nodiscard]] auto end() const { return IndexIterator<Ranking>(*this, size()); }
-  };
 
   TopFold(std::size_t most, ScoreOf score_of) : most_(most), score_of_(std::move(score_of)) {}
 
@@ -122,9 +56,47 @@ class TopFold {
   }
 
   /// Sorted with the worst first, the heap is still a heap.
-  static Ranking result(State& state) {
+  static auto result(State& state) {
     sort_ranks(state.heap, by_rank(state));
-    return {&state};
+    return listed(state.heap.size(), [&state](std::size_t rank) -> const T& {
+      return state.items[state.heap[state.heap.size() - 1 - rank]].second;
+    });
+  }
+
+  static void copy(const State& from, State& to) {
+    to.heap = from.heap;
+    for (std::size_t i = 0; i < from.heap.size(); ++i) {
+      if (i == to.items.size()) {
+        to.items.emplace_back();
+      }
+      to.items[i] = from.items[i];
+    }
+  }
+
+  /// Calls `send(record, diff)` for those that have left the ranking, and those that have entered.
+  /// Either ranking may be null.
+  static void for_each_change(State* before, State* after, auto&& send) {
+    for (State* state : {before, after}) {
+      if (state != nullptr) {
+        sort_ranks(state->heap, by_rank(*state));
+      }
+    }
+    std::size_t olds = before != nullptr ? before->heap.size() : 0;
+    std::size_t news = after != nullptr ? after->heap.size() : 0;
+    while (olds + news != 0) {
+      const Scored* const old = olds != 0 ? &before->items[before->heap[olds - 1]] : nullptr;
+      const Scored* const now = news != 0 ? &after->items[after->heap[news - 1]] : nullptr;
+      if (now == nullptr || (old != nullptr && better(*old, *now))) {
+        send(old->second, -1);
+        --olds;
+      } else if (old == nullptr || better(*now, *old)) {
+        send(now->second, 1);
+        --news;
+      } else {
+        --olds;
+        --news;
+      }
+    }
   }
 
  private:
@@ -154,6 +126,11 @@ class TopFold {
     if (heap.size() != most_) {
       heap.push_back(static_cast<std::uint32_t>(heap.size()));
       if (items.size() < heap.size()) {
+        if constexpr (!Flat<Scored>) {
+          if (items.size() == items.capacity()) {
+            items.reserve(std::min(most_, 2 * items.size() + 1));
+          }
+        }
         items.emplace_back();
       }
     } else if (better(offered_, items[heap.front()])) {

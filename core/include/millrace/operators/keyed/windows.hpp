@@ -26,16 +26,22 @@ struct Windowed {
 
 namespace detail {
 
-/// Windows of `size` that start at each multiple of `slide`.
+/// Windows of `size` that start at each multiple of `slide`, plus `offset`.
 struct WindowGrid {
   /// Throws unless both are positive, and a time is in at most 4,096 windows.
   WindowGrid(Ticks window_size, Ticks window_slide);
   bool operator==(const WindowGrid&) const = default;
 
+  [[nodiscard]] Ticks start_of(Ticks count, Ticks step) const {
+    return round_down(count - offset, step) + offset;
+  }
+  /// The same windows, later by `more`.
+  [[nodiscard]] WindowGrid shifted(Ticks more) const;
+
   /// Calls `visit` with the last time of each window that `count` is in.
   template <class Time>
   void for_each_window(Ticks count, auto&& visit) const {
-    for (Ticks end = round_down(count, slide) + size; end > count; end -= slide) {
+    for (Ticks end = start_of(count, slide) + size; end > count; end -= slide) {
       static_cast<void>(time_at<Time>(end));  // The end too must be a time.
       visit(time_at<Time>(end - 1));
     }
@@ -44,6 +50,7 @@ struct WindowGrid {
   Ticks size;
   Ticks slide;
   Ticks pane = 0;
+  Ticks offset = 0;  // Not positive, so that it makes no time negative.
 };
 
 /// A sender's result for one key and pane. It may travel at any time up to the pane's `last`.
@@ -62,95 +69,82 @@ struct SendPane {
   }
 };
 
-/// Folds records into the table of their pane. While that leaves nearly as many results as records,
-/// it sends most records on as they come, and keeps no table for their panes.
-template <class Extent, class KeyOf, class Fold>
-struct ReadIntoPanes {
-  static constexpr std::size_t kTrialRecords = 1 << 13;
-
-  template <class T, class Time, class Keys>
-  void operator()(const Received<T, Time>& batch, TableAt<Keys, Time> table_at) {
-    Keys* table = nullptr;
-    extent.for_each_record(
-        batch, [&](Ticks last) { table = &table_at(time_at<Time>(last)); },
-        [&](const auto& record) {
-          const auto found = table->add(key_of(record));
-          fold.add(found.value, found.fresh, record);
-          results += found.fresh ? 1 : 0;
-        });
-    if (records += batch.size(); records >= kTrialRecords) {
-      to_pass_on = 4 * results > 3 * records ? 16 * records : 0;
-      records = results = 0;
-    }
+/// Folds records into the table of their pane. It keeps none for those that it passes on.
+template <class Key, class Time, class Extent, class KeyOf, class Fold>
+struct ReadIntoPanes : Combiner<Key, KeyOf, Fold> {
+  void operator()(const auto& batch, auto table_at) {
+    const auto records = records_in(batch);
+    std::size_t results = 0;
+    std::size_t tables = 0;
+    extent.for_each_pane(batch, [&](Ticks last, std::size_t first, std::size_t end) {
+      results += this->fold_into(table_at(time_at<Time>(last)), records, first, end);
+      ++tables;
+    });
+    this->combining.folded(batch.size(), results, tables);
   }
 
-  template <class T, class Time>
-  bool passes_on(const Received<T, Time>& batch, auto& output) {
-    if (to_pass_on == 0) {
-      return false;
-    }
-    to_pass_on -= std::min(to_pass_on, batch.size());
+  void pass_on(const auto& batch, auto& output) {
+    const auto records = records_in(batch);
     auto session = output.at(batch);
-    Time pane{};
-    extent.for_each_record(
-        batch, [&](Ticks last) { pane = time_at<Time>(last); },
-        [&](const auto& record) {
-          fold.add(single, true, record);
-          give_fields(session, key_of(record), pane, Fold::partial(single));
-        });
-    return true;
+    std::size_t results = 0;
+    extent.for_each_pane(batch, [&](Ticks last, std::size_t first, std::size_t end) {
+      results += this->pass_run(records, first, end, session, time_at<Time>(last));
+    });
+    this->combining.passed(batch.size(), results);
   }
 
   Extent extent;
-  KeyOf key_of;
-  Fold fold;
-  typename Fold::State single{};
-  std::size_t records = 0;  // In this trial.
-  std::size_t results = 0;
-  std::size_t to_pass_on = 0;
+};
+
+struct KeyOfPane {
+  decltype(auto) operator()(const auto& result) const { return std::get<0>(fields_of(result)); }
 };
 
 /// Merges each pane's results into the tables of its windows.
-template <class Key, class Time, class Fold>
+template <class Time, class Fold>
 struct ReadPanes {
   void operator()(const auto& batch, auto table_at) {
-    std::optional<Time> pane;
-    for (const auto& [key, last, partial] : batch) {
-      if (pane != last) {
-        pane = last;
-        tables.clear();
-        grid.for_each_window<Time>(ticks<Time>(last),
-                                   [&](const Time& end) { tables.push_back(&table_at(end)); });
+    const auto results = records_in(batch);
+    const auto pane_of = [&](std::size_t i) -> Time {
+      const auto& result = results[i];
+      return std::get<1>(fields_of(result));
+    };
+    KeyOfPane key_of;
+    for (std::size_t first = 0, end = 0; first < results.size(); first = end) {
+      const Time pane = pane_of(first);
+      while (++end < results.size() && pane_of(end) == pane) {
       }
-      for (auto* table : tables) {
-        const auto found = table->add(key);
-        fold.merge(found.value, found.fresh, partial);
-      }
+      grid.for_each_window<Time>(ticks<Time>(pane), [&](const Time& last) {
+        table_at(last).add_all(results, first, end, key_of,
+                               [this](const auto& result, auto& state, bool fresh) {
+                                 fold.merge(state, fresh, std::get<2>(fields_of(result)));
+                               });
+      });
     }
   }
 
   WindowGrid grid;
   Fold fold;
-  Vec<kit::Table<Key, typename Fold::State>*> tables{};
 };
 
 template <class Time, class EventTime>
 struct Sliding {
   using Bound = BoundOf<EventTime, Time>;
+  using Event = EventTime;
 
-  /// Calls `visit(record)` for each record, after `enter(last)` if its pane, which has that
-  /// last time, is not the one of the record before.
-  void for_each_record(const auto& batch, auto&& enter, auto&& visit) {
-    Ticks start = 0;
-    Ticks end = 0;
-    for (const auto& record : batch) {
-      const Ticks event = checked_event_time(event_time, record, batch.time());
-      if (event < start || event >= end) {
-        start = round_down(event, grid.pane);
-        end = start + grid.pane;
-        enter(end - 1);
+  /// Calls `visit(last, first, end)` for each run of records in one pane, which has that last time.
+  void for_each_pane(const auto& batch, auto&& visit) {
+    const auto records = records_in(batch);
+    const auto event_at = [&](std::size_t i) {
+      return checked_event_time(event_time, records[i], batch.time());
+    };
+    Ticks event = event_at(0);
+    for (std::size_t first = 0, end = 0; first < records.size(); first = end) {
+      const Ticks start = grid.start_of(event, grid.pane);
+      const Ticks last = start + grid.pane - 1;
+      while (++end < records.size() && (event = event_at(end)) >= start && event <= last) {
       }
-      visit(record);
+      visit(last, first, end);
     }
   }
 
@@ -169,10 +163,12 @@ struct Sliding {
     const Name own = prefixed("Window", name);
     return add_aggregation<Windowed<Key, typename Fold::Result, Bound>, Key, State>(
         exchange_by_key(add_partials<Pane, Key, Fold>(
-                            input, own, ReadIntoPanes<Sliding, KeyOf, Fold>{*this, key_of, fold},
+                            input, own,
+                            ReadIntoPanes<Key, Time, Sliding, KeyOf, Fold>{
+                                {{key_of, fold}, Combining(input.scope().peers())}, *this},
                             SendPane<Fold>{}),
-                        millrace::get<&Pane::key>(), name.where),
-        own, ReadPanes<Key, Time, Fold>{grid, fold}, std::move(send));
+                        KeyOfPane{}, name.where),
+        own, ReadPanes<Time, Fold>{grid, fold}, std::move(send));
   }
 
   WindowGrid grid;

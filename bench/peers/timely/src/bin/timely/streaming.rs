@@ -10,7 +10,7 @@ use harness::{Report, ns_since};
 use peer_timely::{Run, words};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::{Exchange, ParallelizationContract, Pipeline};
-use timely::dataflow::operators::vec::{Filter, Map};
+use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Exchange as _, Operator, Probe};
 use timely::dataflow::{InputHandle, ProbeHandle, StreamVec};
 
@@ -120,14 +120,21 @@ pub fn latency(run: &mut Run) -> Report {
     Report { latencies_ns, ..Report::new(ns, flow.total.get().wrapping_mul(run.index + 1)) }
 }
 
-fn mapped(stream: StreamVec<'_, u64, u64>) -> StreamVec<'_, u64, u64> {
-    let half =
-        stream.map(chain_map::<0>).map(chain_map::<1>).map(chain_map::<2>).map(chain_map::<3>);
-    let all = half.map(chain_map::<4>).map(chain_map::<5>).map(chain_map::<6>).map(chain_map::<7>);
-    all.filter(|&x| chain_keeps(x))
+/// One operator, by timely's own fusion.
+fn fused(stream: StreamVec<'_, u64, u64>) -> StreamVec<'_, u64, u64> {
+    timely::dataflow::operators::core::Map::flat_map_builder(stream, chain_map::<0>)
+        .map(chain_map::<1>)
+        .map(chain_map::<2>)
+        .map(chain_map::<3>)
+        .map(chain_map::<4>)
+        .map(chain_map::<5>)
+        .map(chain_map::<6>)
+        .map(chain_map::<7>)
+        .map(|x| chain_keeps(x).then_some(x))
+        .into_stream()
 }
 
-/// The same nine operators, each rewriting the batch that it is given.
+/// Nine operators, each rewriting the batch that it is given.
 fn in_place(stream: StreamVec<'_, u64, u64>) -> StreamVec<'_, u64, u64> {
     stream
         .map_in_place(|x| *x = chain_map::<0>(*x))
@@ -155,7 +162,7 @@ fn in_place(stream: StreamVec<'_, u64, u64>) -> StreamVec<'_, u64, u64> {
 }
 
 pub fn chain(run: &mut Run) -> Report {
-    let middle = if run.args.text("maps") == "in-place" { in_place } else { mapped };
+    let middle = if run.args.text("maps") == "in-place" { in_place } else { fused };
     Summing::new(run, middle, Pipeline).measure(run)
 }
 
@@ -163,7 +170,16 @@ pub fn wordcount(run: &mut Run) -> Report {
     words::count(run, |lines, counts| {
         let by_word = Exchange::new(|word: &String| data::hash_text(word.as_bytes()));
         lines
-            .flat_map(|line| line.split_ascii_whitespace().map(str::to_owned))
+            .unary::<Builder<String>, _, _, _>(Pipeline, "Split", |_, _| {
+                |input, output| {
+                    input.for_each(|time, lines| {
+                        let mut session = output.session(&time);
+                        for line in lines.drain(..) {
+                            harness::words::split(line, |word| session.give(word.to_owned()));
+                        }
+                    })
+                }
+            })
             .unary::<Builder<()>, _, _, _>(by_word, "Count", |_, _| {
                 move |input, _| {
                     let mut counts = counts.borrow_mut();

@@ -1,0 +1,110 @@
+// What the operators share that take a key's records in order of event time.
+#pragma once
+
+#include <millrace/operators/keyed/aggregate.hpp>
+#include <millrace/operators/keyed/event_time.hpp>
+#include <millrace/state/time_queue.hpp>
+
+namespace millrace::detail {
+
+/// The extent that only names an event time.
+template <class EventTime>
+struct ByTime {
+  using Event = EventTime;
+  EventTime event_time;
+};
+
+inline ByTime<SendingTime> timing_of(EachTime /*extent*/) { return {}; }
+template <class EventTime>
+ByTime<EventTime> timing_of(ByTime<EventTime> extent) {
+  return extent;
+}
+
+/// One input's records, as named state. A record keeps its slot when it leaves the queue.
+template <class T, class Time, class KeyOf, class EventTime>
+struct TimedRecords {
+  using record_type = T;
+  static constexpr bool kBySendingTime = std::same_as<EventTime, SendingTime>;
+
+  TimedRecords(InputPort<T, Time>& port, KeyOf key, EventTime event)
+      : input(port), key_of(std::move(key)), event_time(std::move(event)) {}
+
+  [[nodiscard]] std::size_t size() const { return records.size(); }
+  [[nodiscard]] std::size_t bytes() const { return records.bytes() + queue.bytes(); }
+
+  /// Queues all that has arrived, and has `held` cover it.
+  template <class Out>
+  void read(OutputPort<Out, Time>& output, Capability<Time>& held) {
+    for (auto& batch : input) {
+      if (!held || batch.time() < held.time()) {
+        held = output.retain(batch);
+      }
+      for (const auto& record : batch) {
+        const Time time = time_at<Time>(checked_event_time(event_time, record, batch.time()));
+        queue.push({time, records.add(record)});
+      }
+    }
+  }
+
+  InputPort<T, Time>& input;
+  KeyOf key_of;
+  EventTime event_time;
+  Slots<T> records;
+  TimeQueue<Time> queue;
+};
+
+/// Adds an input for a stream that is on its keys' workers.
+template <class T, class Time, class KeyOf, class EventTime>
+auto& add_timed_input(OperatorBuilder<Time>& builder, std::string_view name,
+                      const Stream<T, Time>& stream, const KeyOf& key_of,
+                      const ByTime<EventTime>& timing) {
+  return builder.template state<TimedRecords<T, Time, KeyOf, EventTime>>(
+      name, builder.input(stream), key_of, timing.event_time);
+}
+
+/// Moves `held` on to the earliest of `times`, or drops it if there is none.
+template <class Time>
+void hold_earliest(Capability<Time>& held, std::initializer_list<std::optional<Time>> times) {
+  std::optional<Time> earliest;
+  for (const std::optional<Time>& time : times) {
+    earliest = time && (!earliest || *time < *earliest) ? time : earliest;
+  }
+  earliest ? held.downgrade(*earliest) : held.drop();
+}
+
+/// A first-in, first-out list of slots for each key.
+template <class Key>
+class KeyedLists {
+ public:
+  struct List {
+    std::uint32_t first;
+    std::uint32_t last;
+    std::uint64_t pushed;
+  };
+
+  /// Returns the key's entry.
+  std::uint32_t push(const auto& key, std::uint32_t slot) {
+    const auto found = lists.add(key);
+    List& list = found.value;
+    beside(next_, slot) = kNoIndex;
+    (found.fresh || list.first == kNoIndex ? list.first : next_[list.last]) = slot;
+    list.last = slot;
+    list.pushed = found.fresh ? 1 : list.pushed + 1;
+    return found.index;
+  }
+  /// Removes the first slot of an entry's list, and returns it.
+  std::uint32_t pop(std::uint32_t entry) {
+    std::uint32_t& first = lists.value(entry).first;
+    return std::exchange(first, next_[first]);
+  }
+  [[nodiscard]] std::uint32_t next(std::uint32_t slot) const { return next_[slot]; }
+  [[nodiscard]] std::size_t size() const { return lists.size(); }
+  [[nodiscard]] std::size_t bytes() const { return lists.bytes() + 4 * next_.capacity(); }
+
+  kit::Table<Key, List, kit::Erase::allowed> lists;
+
+ private:
+  FlatArray<std::uint32_t> next_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,3 @@
+#include <millrace/state/time_queue.hpp>
+
+template class millrace::detail::TimeQueue<millrace::Epoch>;

@@ -1,0 +1,1 @@
+millrace_tests(millrace::millrace)
