@@ -11,6 +11,19 @@ struct Row {
 
 constexpr u64 key_step = 1'000'003;
 
+/// Row `i` has the key `i * 2654435761 % keys`. A division would cost as much as the query, and
+/// DuckDB's rows are made before its clock starts.
+struct MakeFact {
+  Row operator()(u64 i) const {
+    __extension__ using u128 = unsigned __int128;
+    const u64 spread = i * 2'654'435'761;
+    const u64 rest = spread - static_cast<u64>(u128{spread} * inverse >> 64) * keys;
+    return {std::min(rest, rest - keys) * key_step, i};
+  }
+  u64 keys;
+  u64 inverse = ~u64{0} / keys;
+};
+
 void run(const Args& args) {
   const u64 rows = args.number("rows");
   const u64 keys = args.number("keys");
@@ -19,10 +32,7 @@ void run(const Args& args) {
     u64 checksum = 0;
     const auto add = [&](mr::Epoch, std::span<const u64> all) { checksum += sum(all); };
     const auto build = [&](mr::Scope<>& scope) {
-      const auto facts =
-          scope.range(u64{0}, rows)
-              .map([keys](u64 i) { return Row{i * 2'654'435'761 % keys * key_step, i}; })
-              .by_key<&Row::key>();
+      const auto facts = scope.range(u64{0}, rows).map(MakeFact{keys}).by_key<&Row::key>();
       if (joins) {
         const auto table =
             scope.range(u64{0}, keys).map([](u64 i) { return Row{i * key_step, i}; });

@@ -61,4 +61,22 @@ TEST_CASE("top-k and sessions and state machines allocate nothing while keys com
   CHECK(steady_calls(group(1), GENERATE(20, 2000), build) == 0);
 }
 
+TEST_CASE("updates and joins by time allocate nothing while records come and go") {
+  const auto build = [](const mr::Stream<std::string>& keys, mr::Probe<>& probe) {
+    const auto first = [](std::string_view left, std::string_view) { return left; };
+    const auto as = [](mr::Diff diff) {
+      return [diff](std::string_view key) { return std::pair(key, diff); };
+    };
+    const auto keyed = keys.by_key();
+    const auto recent = keys.map(as(1))
+                            .concat(keys.map(as(-1)).delay([](U64 time) { return time + 2; }))
+                            .updates_by_key([](std::string_view key) { return key[6]; });
+    recent.summarize(mr::agg::max(kSize), mr::agg::count_distinct(kSize)).probe(probe);
+    recent.semi_join(recent).probe(probe);
+    keyed.interval_join(keyed, -1, 1, first).probe(probe);
+    keyed.asof_join(keyed, first, 2).probe(probe);
+  };
+  CHECK(steady_calls(group(GENERATE(1, 2)), 20, build) == 0);
+}
+
 }  // namespace keyed_test

@@ -38,6 +38,37 @@ TEST_CASE("ls and top and explain show a sleeping program") {
         "[('capability', '3', 2)]");
 }
 
+TEST_CASE("top counts keys and late records and prints them for Prometheus") {
+  const Place place;
+  const Subject subject([](Signals& signals) {
+    mr::execute(group(2), [&](mr::Worker& worker) {
+      mr::Input<U64> input;
+      mr::Probe<> probe;
+      auto flow = worker.dataflow(kAwkwardName, [&](mr::Scope<>& scope) {
+        const auto [on_time, late] = scope.from(input).watermark(kItself, 0);
+        on_time.by_key().running().count().probe(probe);
+      });
+      input.send_all(std::array<U64, 5>{7, 8, 1, 2, 9});
+      worker.run_until(probe, 1);
+      ++signals.ready;
+      sleep_for_ever(worker);
+    });
+  });
+  subject.await_ready(2);
+  const std::string top = "millrace top --interval 0.01 --wait 100";
+  CHECK_THAT(place.run(top).out, says("KEYS") && says("LATE"));
+  CHECK(from_json(place, top,
+                  "[sum(o[key] for o in j['operators']) for key in ('late_records', "
+                  "'state_entries')]") == "[4, 3]");
+  const std::string metrics = place.run(top + " --prometheus").out;
+  CHECK_THAT(metrics,
+             says("# TYPE millrace_operator_late_records_total counter\n") &&
+                 says("dataflow=\"a\\\"b\\\\N&lt;?[2J??\xc3\xa9\",operator=\"Watermark\""));
+  CHECK_THAT(place.run(top + " --prometheus | grep 'late_records_total{.*Watermark'").out,
+             Catch::EndsWith("} 4\n"));
+  CHECK(place.run(top + " --prometheus --json").status == 2);
+}
+
 TEST_CASE("top and explain name the operator that a program is stuck in") {
   const Place place;
   const Subject subject([](Signals& signals) { run_stuck(group(1), signals, kAwkwardName); });

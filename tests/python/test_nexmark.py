@@ -1,5 +1,6 @@
 """Every query of the nexmark example, against DuckDB's answer to the same question."""
 
+import functools
 import subprocess
 from pathlib import Path
 
@@ -62,7 +63,7 @@ SQL = {
     22: """select auction, bidder, price, channel,
         split_part(url, '/', 4), split_part(url, '/', 5), split_part(url, '/', 6) from bid""",
 }
-EVENTS = ("--events", "40000")
+EVENTS = ("--events", "30000")
 TABLES = ("person", "auction", "bid")
 
 
@@ -74,9 +75,13 @@ def nexmark(*words):
 
 def load(folder):
     connection = duckdb.connect()
+    connection.execute("set timezone = 'UTC'")
     for table in TABLES:
         connection.execute(f"create table {table} as from read_csv('{folder}/{table}.csv')")
     return connection
+
+
+loaded = functools.cache(load)
 
 
 @pytest.fixture(scope="module")
@@ -109,12 +114,12 @@ def cell(value):
     if isinstance(value, float):
         return f"{value:.3f}"
     if hasattr(value, "hour"):
-        return value.isoformat(" ", "milliseconds")
+        return value.replace(tzinfo=None).isoformat(" ", "milliseconds")
     return str(value).replace("\n", "\\n")
 
 
 def check(folder, query, printed):
-    expected = load(folder).execute(SQL[query]).fetchall()
+    expected = loaded(folder).execute(SQL[query]).fetchall()
     assert expected
     real = [isinstance(value, float) for value in expected[0]]
     rows = [

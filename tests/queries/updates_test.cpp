@@ -162,6 +162,31 @@ TEST_CASE("joins of records that come and go take back their matches and their l
   }
 }
 
+/// It cannot lie in columns.
+struct Label {
+  std::shared_ptr<int> nothing;
+};
+
+TEST_CASE("updates of a trillion copies are folded into flags and durations and objects") {
+  static constexpr mr::Diff kMany = (mr::Diff{1} << 40) + 37;
+  const auto results = mr::collect(group(1), [](mr::Scope<>& scope) {
+    const auto seconds = [](U64 n) { return std::chrono::seconds(n); };
+    const auto label = [](U64) { return Label{}; };
+    const auto keyed =
+        scope.from_range(std::vector<mr::Update<U64>>{{3, kMany}, {3, -1}}).updates_by_key();
+    const auto any = keyed.summarize(agg::max([](U64 n) { return n == 3; }));
+    const auto others = keyed.summarize(agg::mean(seconds), agg::count_distinct(label));
+    return scope.concat<U64>(
+        {keyed.reduce(kItself, std::plus{}).map([](const auto& sum) { return sum.first.second; }),
+         any.map([](const auto& flag) { return U64{flag.first.second}; }),
+         others.map([](const auto& both) {
+           const auto [mean, labels] = both.first.second;
+           return static_cast<U64>(mean.count()) + labels;
+         })});
+  });
+  CHECK(merged<U64>({results}) == std::vector<U64>{1, 4, 3 * (kMany - 1)});
+}
+
 TEST_CASE("a retraction of what was never added is an error") {
   const bool invertible = GENERATE(false, true);
   const auto build = [invertible](mr::Scope<>& scope) {

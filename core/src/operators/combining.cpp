@@ -9,8 +9,10 @@ void Combining::folded(std::size_t records, std::size_t results, std::size_t tab
   records_ += records;
   results_ += results;
   switches_ += tables - 1;
-  // One table starts with a new key for each record, and pays only once it has most of them.
-  if (records_ >= kTrialRecords && (switches_ >= kManySwitches || results_ >= kMostSenderKeys)) {
+  // One table starts with a new key for each record, and pays only once it has most of them. It
+  // outlasts a trial, so each is longer than the last.
+  if (records_ >= kTrialRecords && (switches_ >= kManySwitches || results_ >= most_results_)) {
+    most_results_ = std::min(2 * most_results_, kMostSenderKeys);
     judge();
   }
 }

@@ -3,10 +3,9 @@
 namespace millrace::detail {
 
 bool Holding::waits(std::uint64_t records, const Activator& own) {
-  constexpr auto kPatience = std::chrono::milliseconds(25);
   const Clock::time_point now = fabric_->now();
   if (const bool news = std::exchange(records_, records) != records; news || !waiting_) {
-    deadline_ = now + kPatience;
+    deadline_ = now + 5 * fabric_->shortcuts().tuning.patience;
   }
   waiting_ = now < deadline_;
   if (!waiting_) {

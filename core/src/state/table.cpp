@@ -11,20 +11,21 @@ std::size_t PackedKeys<std::string>::append(std::string_view text) {
   return std::exchange(used, used + size);
 }
 
-std::size_t list_misses(const bool* hits, std::size_t count, std::uint8_t* misses) {
+std::span<const std::uint8_t> Hits::misses() {
+  const std::size_t count = count_;
   std::size_t size = 0;
   for (std::size_t first = 0; first < count; first += 64) {
     const std::size_t part = std::min<std::size_t>(count - first, 64);
     std::uint64_t bits = 0;
     for (std::size_t i = 0; i < part; i += 8) {
       // The product gathers the low bit of each byte.
-      bits |= (load<std::uint64_t>(hits + first + i) * 0x0102040810204080 >> 56) << i;
+      bits |= (load<std::uint64_t>(&hits_[first + i]) * 0x0102040810204080 >> 56) << i;
     }
     for (bits = ~bits & ~std::uint64_t{0} >> (64 - part); bits != 0; bits &= bits - 1) {
-      misses[size++] = static_cast<std::uint8_t>(first + std::countr_zero(bits));
+      misses_[size++] = static_cast<std::uint8_t>(first + std::countr_zero(bits));
     }
   }
-  return size;
+  return {misses_.data(), size};
 }
 
 TableSlots::TableSlots() { reset(0); }
@@ -36,9 +37,9 @@ void TableSlots::reset(std::size_t keys) {
   constexpr std::size_t kLeastSlots = 16;
   // A lookup is fastest if it ends at its first slot. Tiny tables are many, and large ones leave
   // the caches, so only the others have slots to spare.
-  const bool roomy = keys > 64 && keys <= kCachedSlots;
-  const std::size_t count = std::bit_ceil(std::max((roomy ? 4 : 2) * keys, kLeastSlots));
-  most = count / (roomy ? 4 : 2);
+  const std::size_t spacing = keys <= 64 || keys > kCachedSlots ? 2 : keys <= 1024 ? 8 : 4;
+  const std::size_t count = std::bit_ceil(std::max(spacing * keys, kLeastSlots));
+  most = count / spacing;
   slots.assign(count, 0);
   mask = static_cast<std::uint32_t>(count - 1);
   shift = static_cast<std::uint32_t>(64 - std::countr_zero(count));

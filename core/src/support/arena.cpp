@@ -86,14 +86,17 @@ void free_outside(void* memory, std::size_t bytes) noexcept {
 }
 
 void* arena_grow(void* memory, std::size_t bytes, std::size_t used, std::size_t new_bytes) {
-  void* const larger = arena_allocate(new_bytes);
+  void* larger = arena_allocate(new_bytes);
   if (memory == nullptr) {
     return larger;
   }
 #ifndef __SANITIZE_THREAD__  // It does not see `mremap`.
-  if (is_mapped(bytes) && ::mremap(memory, in_huge_pages(bytes), in_huge_pages(new_bytes),
-                                   MREMAP_MAYMOVE | MREMAP_FIXED, larger) != MAP_FAILED) {
-    return larger;
+  if (is_mapped(bytes)) {
+    if (::mremap(memory, in_huge_pages(bytes), in_huge_pages(new_bytes),
+                 MREMAP_MAYMOVE | MREMAP_FIXED, larger) != MAP_FAILED) {
+      return larger;
+    }
+    larger = arena_allocate(new_bytes);  // The first may be gone, and its address another's.
   }
 #endif
   std::memcpy(larger, memory, used);

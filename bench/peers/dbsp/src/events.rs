@@ -16,10 +16,8 @@ pub trait Hashed {
     fn hashed(&self) -> u64;
 }
 
-fn combine(parts: &[u64]) -> u64 {
-    parts.iter().fold(0u64, |seed, part| {
-        hash(seed.rotate_left(23).wrapping_add(*part).wrapping_add(0x9E37_79B9_7F4A_7C15))
-    })
+fn mix_in(seed: u64, part: u64) -> u64 {
+    hash(seed.rotate_left(23).wrapping_add(part).wrapping_add(0x9E37_79B9_7F4A_7C15))
 }
 
 impl Hashed for u64 {
@@ -38,12 +36,12 @@ macro_rules! tuples {
     ($($name:ident<$($part:ident $index:tt),*>)*) => {$(
         impl<$($part: Hashed),*> Hashed for $name<$($part),*> {
             fn hashed(&self) -> u64 {
-                combine(&[$(self.$index.hashed()),*])
+                [$(self.$index.hashed()),*].into_iter().fold(0, mix_in)
             }
         }
     )*};
 }
-tuples!(Tup2<A 0, B 1> Tup3<A 0, B 1, C 2> Tup4<A 0, B 1, C 2, D 3> Tup5<A 0, B 1, C 2, D 3, E 4>);
+tuples!(Tup2<A 0, B 1> Tup3<A 0, B 1, C 2> Tup4<A 0, B 1, C 2, D 3>);
 tuples!(Tup8<A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7>);
 
 macro_rules! records {
@@ -52,12 +50,6 @@ macro_rules! records {
         #[derive(SizeOf, Archive, Serialize, Deserialize, IsNone)]
         #[archive_attr(derive(Ord, Eq, PartialEq, PartialOrd))]
         pub struct $name { $(pub $field: $kind),* }
-
-        impl Hashed for $name {
-            fn hashed(&self) -> u64 {
-                combine(&[$(self.$field.hashed()),*])
-            }
-        }
     )*};
 }
 records! {
@@ -72,6 +64,55 @@ records! {
     Bid {
         auction: u64, bidder: u64, price: u64, channel: String, url: String, date_time: u64,
         extra: String
+    }
+}
+
+/// A `std::chrono` time point, which is hashed as its bytes.
+pub struct Time(pub u64);
+
+impl Hashed for Time {
+    fn hashed(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(&self.0.to_le_bytes())
+    }
+}
+
+fn hash_of(fields: &[&dyn Hashed]) -> u64 {
+    fields.iter().fold(0, |seed, field| mix_in(seed, field.hashed()))
+}
+
+impl Hashed for Auction {
+    fn hashed(&self) -> u64 {
+        let Self { id, item_name, description, initial_bid, reserve, seller, category, .. } = self;
+        let (opens, expires) = (&Time(self.date_time), &Time(self.expires));
+        let about = (item_name, description, &self.extra);
+        hash_of(&[
+            id,
+            about.0,
+            about.1,
+            initial_bid,
+            reserve,
+            opens,
+            expires,
+            seller,
+            category,
+            about.2,
+        ])
+    }
+}
+
+impl Hashed for Bid {
+    fn hashed(&self) -> u64 {
+        let Self { auction, bidder, price, channel, url, date_time, extra } = self;
+        hash_of(&[auction, bidder, price, channel, url, &Time(*date_time), extra])
+    }
+}
+
+/// A bid without its channel and url.
+pub type ShortBid = Tup5<u64, u64, u64, u64, String>;
+
+impl Hashed for ShortBid {
+    fn hashed(&self) -> u64 {
+        hash_of(&[&self.0, &self.1, &self.2, &Time(self.3), &self.4])
     }
 }
 
@@ -115,8 +156,9 @@ impl Dice {
     }
 
     fn letters(&mut self, count: usize) -> String {
-        static POOL: LazyLock<String> =
-            LazyLock::new(|| (0..8192).map(|i| (b'a' + (hash(hash(i)) % 26) as u8) as char).collect());
+        static POOL: LazyLock<String> = LazyLock::new(|| {
+            (0..8192).map(|i| (b'a' + (hash(hash(i)) % 26) as u8) as char).collect()
+        });
         POOL[self.below(4096) as usize..][..count].to_owned()
     }
 }

@@ -14,7 +14,7 @@ use dbsp::{DBData, Runtime};
 use harness::data::hash;
 use harness::{Args, Report, ns_since};
 
-use events::Hashed;
+use events::{Hashed, Time};
 use queries::{Keyed, Rows};
 
 #[global_allocator]
@@ -49,7 +49,7 @@ fn main() {
             7 => check(queries::q7(&bids)),
             8 => check(queries::q8(&persons, &auctions)),
             9 => check_keyed(queries::q9(&auctions, &bids), |_, both| both.hashed()),
-            17 => check_keyed(queries::q17(&bids), |k, v| Tup2(k, v).hashed()),
+            17 => check_keyed(queries::q17(&bids), |k, v| Tup2(Tup2(k.0, Time(k.1)), v).hashed()),
             19 => check_keyed(queries::q19(&bids), |_, ranked| ranked.1.hashed()),
             other => panic!("no query {other}"),
         }

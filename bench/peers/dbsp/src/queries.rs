@@ -5,11 +5,10 @@ use dbsp::dynamic::DynData;
 use dbsp::utils::{Tup2, Tup3, Tup4, Tup5, Tup8};
 use dbsp::{DBData, OrdIndexedZSet, OrdZSet, RootCircuit, Stream, TypedBox};
 
-use crate::events::{Auction, Bid, Person, real};
+use crate::events::{Auction, Bid, Person, ShortBid, real};
 
 pub type Rows<T> = Stream<RootCircuit, OrdZSet<T>>;
 pub type Keyed<K, V> = Stream<RootCircuit, OrdIndexedZSet<K, V>>;
-type ShortBid = Tup5<u64, u64, u64, u64, String>;
 type Waterline = Stream<RootCircuit, TypedBox<u64, DynData>>;
 
 const WINDOW: u64 = 10_000;
@@ -26,7 +25,10 @@ fn waterline<T: DBData>(rows: &Rows<T>, time: fn(&T) -> u64) -> Waterline {
     latest.inner_typed().apply(|&time| time as usize).delay().apply(|&time| time as u64).typed_box()
 }
 
-pub fn q3(persons: &Rows<Person>, auctions: &Rows<Auction>) -> Rows<Tup4<String, String, String, u64>> {
+pub fn q3(
+    persons: &Rows<Person>,
+    auctions: &Rows<Auction>,
+) -> Rows<Tup4<String, String, String, u64>> {
     let locals = persons.flat_map_index(|p| {
         ["OR", "ID", "CA"]
             .contains(&p.state.as_str())
@@ -64,7 +66,9 @@ pub fn q5(bids: &Rows<Bid>) -> Rows<Tup3<u64, u64, u64>> {
         .flat_map_index(|(key, count)| Some((key.0, Tup2(*count as u64, key.1))))
         .chain_aggregate(
             |own, _| vec![own.clone()],
-            |most, own, weight| if weight > 0 { keep_highest(most, own, |own| own.0) } else { most },
+            |most, own, weight| {
+                if weight > 0 { keep_highest(most, own, |own| own.0) } else { most }
+            },
         )
         .flat_map(|(end, most)| most.iter().map(|own| Tup3(*end, own.1, own.0)).collect::<Vec<_>>())
 }
@@ -81,7 +85,10 @@ fn keep_highest<T: Clone>(mut best: Vec<T>, own: &T, score: fn(&T) -> u64) -> Ve
 
 pub fn q7(bids: &Rows<Bid>) -> Rows<ShortBid> {
     bids.map_index(|b| (b.date_time / WINDOW, short(b)))
-        .chain_aggregate(|bid, _| vec![bid.clone()], |best, bid, _| keep_highest(best, bid, |bid| bid.2))
+        .chain_aggregate(
+            |bid, _| vec![bid.clone()],
+            |best, bid, _| keep_highest(best, bid, |bid| bid.2),
+        )
         .flat_map(|(_, best)| best.clone())
 }
 
@@ -106,7 +113,9 @@ pub fn q9(auctions: &Rows<Auction>, bids: &Rows<Bid>) -> Keyed<u64, Tup2<Auction
         })
         .chain_aggregate(
             |both, _| both.clone(),
-            move |best, both, _| if (rank(both), both) > (rank(&best), &best) { both.clone() } else { best },
+            move |best, both, _| {
+                if (rank(both), both) > (rank(&best), &best) { both.clone() } else { best }
+            },
         )
 }
 

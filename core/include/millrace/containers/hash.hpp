@@ -6,6 +6,7 @@
 #include <millrace/containers/codec.hpp>
 
 #include <bit>
+#include <chrono>
 #include <functional>
 
 namespace millrace {
@@ -47,9 +48,24 @@ template <class T>
 concept StdHashable = requires(const T& value) { std::hash<T>{}(value); };
 
 template <class T>
+concept RealDuration = kIs<T, std::chrono::duration> && std::is_floating_point_v<typename T::rep>;
+
+template <class T>
 concept Hashable =
     Text<T> || List<T> || HasFields<T> || kIs<T, std::optional> || kIs<T, std::variant> ||
-    StdHashable<T> || std::has_unique_object_representations_v<T>;
+    StdHashable<T> || std::has_unique_object_representations_v<T> || RealDuration<T>;
+
+/// Whether all its parts are `Hashable` too.
+template <class T, int Depth = 0>
+constexpr bool can_equate() {
+  if constexpr (!Hashable<T> || Depth == kMaxNesting) {
+    return false;
+  } else {
+    return []<class... Part>(Types<Part...>) {
+      return (can_equate<Part, Depth + 1>() && ...);
+    }(Parts<T>{});
+  }
+}
 
 }  // namespace detail
 
@@ -60,6 +76,8 @@ inline std::uint64_t hash(const T& value) {
     return detail::mix(static_cast<std::uint64_t>(value));
   } else if constexpr (std::is_floating_point_v<T>) {
     return detail::mix(detail::mix(detail::canonical_bits(static_cast<double>(value))));
+  } else if constexpr (detail::RealDuration<T>) {
+    return millrace::hash(value.count());
   } else if constexpr (detail::Text<T>) {
     return detail::hash_text(value);
   } else if constexpr (detail::kIs<T, std::optional>) {
@@ -111,6 +129,8 @@ inline bool equal(const A& a, const B& b) {
              millrace::equal(std::get<i>(detail::fields_of(a)), std::get<i>(detail::fields_of(b)));
     });
     return same;
+  } else if constexpr (detail::RealDuration<A>) {
+    return millrace::equal(a.count(), b.count());
   } else if constexpr (std::is_floating_point_v<A>) {
     const bool nan = detail::is_nan(static_cast<double>(a));
     return nan == detail::is_nan(static_cast<double>(b)) && (nan || a == b);

@@ -23,6 +23,11 @@ template <class Item>
 struct OwnedOf<ListView<Item>> {
   using type = std::vector<Item>;
 };
+template <class Item>
+struct OwnedOf<Listed<Item>> {
+  using type = std::vector<
+      typename OwnedOf<std::decay_t<std::invoke_result_t<const Item&, std::size_t>>>::type>;
+};
 template <class T>
 struct OwnedOf<StructView<T>> {
   using type = T;

@@ -184,12 +184,34 @@ class Session {
     port_->move_to(time_);
     if constexpr (detail::Flat<T> && std::ranges::random_access_range<Range> &&
                   std::ranges::sized_range<Range>) {
-      port_->put_many(std::ranges::begin(records), std::ranges::size(records));
+      const auto items = std::ranges::begin(records);
+      if constexpr (std::ranges::contiguous_range<Range> &&
+                    std::same_as<std::ranges::range_value_t<Range>, T>) {
+        port_->put_parts(
+            std::ranges::size(records), [&](T* to, std::size_t first, std::size_t part) {
+              std::memcpy(static_cast<void*>(to), std::to_address(items) + first, part * sizeof(T));
+            });
+      } else {
+        give_each(std::ranges::size(records), [&](std::size_t i) -> decltype(auto) {
+          return items[static_cast<std::ranges::range_difference_t<Range>>(i)];
+        });
+      }
     } else {
       for (auto&& record : records) {
         port_->put(std::forward<decltype(record)>(record));
       }
     }
+  }
+
+  /// @private For the runtime: sends the flat records `make(i)` for each `i` below `count`.
+  template <std::invocable<std::size_t> Make>
+  [[gnu::always_inline]] void give_each(std::size_t count, Make&& make) {
+    port_->move_to(time_);
+    port_->put_parts(count, [&](T* __restrict to, std::size_t first, std::size_t part) {
+      for (std::size_t i = 0; i < part; ++i) {
+        ::new (to + i) T(make(first + i));
+      }
+    });
   }
 
   /// Sends a whole batch without copying it.
@@ -277,26 +299,19 @@ class OutputPort final : private detail::OutputCore {
   [[gnu::always_inline]] void put(Args&&... args) {
     detail::append<T>(filler_.own_cursors(), Renew{*this}, std::forward<Args>(args)...);
   }
-  /// Appends flat records, with one look at the room for as many as fit.
-  template <std::random_access_iterator Iterator>
-  [[gnu::always_inline]] void put_many(Iterator next, std::size_t count) {
-    while (count != 0) {
+  /// Appends flat records by `write(to, first, count)`, with one look at the room for as many as
+  /// fit.
+  template <class Write>
+  [[gnu::always_inline]] void put_parts(std::size_t count, Write&& write) {
+    for (std::size_t first = 0; first != count;) {
       if (filler_.array.at == filler_.array.end) [[unlikely]] {
         renew(nullptr);
       }
       const std::span<T> room = filler_.template room<T>();
-      const std::size_t part = std::min(count, room.size());
-      if constexpr (std::contiguous_iterator<Iterator> &&
-                    std::same_as<std::iter_value_t<Iterator>, T>) {
-        std::memcpy(static_cast<void*>(room.data()), std::to_address(next), part * sizeof(T));
-      } else {
-        for (std::size_t i = 0; i < part; ++i) {
-          ::new (room.data() + i) T(next[static_cast<std::iter_difference_t<Iterator>>(i)]);
-        }
-      }
+      const std::size_t part = std::min(count - first, room.size());
+      write(room.data(), first, part);
       filler_.template filled<T>(part);
-      next += static_cast<std::iter_difference_t<Iterator>>(part);
-      count -= part;
+      first += part;
     }
   }
 

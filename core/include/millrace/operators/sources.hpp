@@ -24,9 +24,9 @@ Stream<T, Time> add_range(const Scope<Time>& scope, T first, T last, Where where
         auto session = output.at(capability);
         for (std::size_t run = 0; run < kItemsPerRun && !output.throttled(); run += kTagRun) {
           const std::uint64_t stop = next + std::min<std::uint64_t>(end - next, kTagRun);
-          for (std::uint64_t value = std::exchange(next, stop); value != stop; ++value) {
-            session.give(static_cast<T>(value));
-          }
+          session.give_each(stop - next,
+                            [first = next](std::size_t i) { return static_cast<T>(first + i); });
+          next = stop;
           if (next == end) {
             return capability.drop();
           }

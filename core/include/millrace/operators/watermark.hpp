@@ -91,8 +91,8 @@ struct OneClock {
   EventClock clock;
 };
 
-/// A clock for each partition. The least is looked for after as many records as there are
-/// partitions and, while those are few, after each batch.
+/// A clock for each partition. The least is looked for after eight records for each
+/// partition and, while those are few, after each batch.
 template <class Key, class PartitionOf>
 struct PartitionClocks {
   static constexpr std::size_t kFewPartitions = 4096;
@@ -110,28 +110,35 @@ struct PartitionClocks {
     own.last_record = now;
     return own.clock;
   }
-  bool ends_stretch() { return ++records >= size() && (records = 0, true); }
-  [[nodiscard]] Ticks least() const {
+  bool ends_stretch() { return ++records >= stretch; }
+  /// It forgets those that are idle.
+  Ticks least() {
     const auto counts = [this](Clock::time_point since) { return !idle || now - since < *idle; };
-    if (size() < expected && counts(start)) {
-      return kBeforeAll;
-    }
     Ticks found = -kBeforeAll;
-    for (std::size_t i = 0; i < size(); ++i) {
-      if (counts(partitions.value(i).last_record)) {
-        found = std::min(found, partitions.value(i).clock.greatest);
+    gone.clear();
+    partitions.for_each([&](std::uint32_t index) {
+      if (const Partition& own = partitions.value(index); counts(own.last_record)) {
+        found = std::min(found, own.clock.greatest);
+      } else {
+        gone.push_back(index);
       }
+    });
+    for (const std::uint32_t index : gone) {
+      partitions.erase(index);
     }
-    return found != -kBeforeAll ? found : kBeforeAll;
+    records = 0;
+    stretch = 8 * size();
+    return (size() < expected && counts({})) || size() == 0 ? kBeforeAll : found;
   }
 
   PartitionOf partition_of;
   std::size_t expected;
   std::optional<Clock::duration> idle;
-  kit::Table<Key, Partition> partitions{};
-  Clock::time_point start{};  // These count only time in which records can come.
-  Clock::time_point now{};
+  kit::Table<Key, Partition, kit::Erase::allowed> partitions{};
+  Vec<std::uint32_t> gone{};
+  Clock::time_point now{};  // From zero, and only while records can come.
   std::size_t records = 0;
+  std::size_t stretch = 0;
 };
 
 template <class T, class Time, class EventTime, class Clocks>

@@ -13,51 +13,57 @@ namespace millrace::detail {
 std::size_t list_found(const std::uint32_t* found, std::size_t count, std::uint8_t* positions);
 
 struct IndexView {
-  /// Writes the latest match of each of `count` probes from `first` on, or `kNoIndex`.
+  /// Writes the latest match of each of `count` probes from `first` on, or `kNoIndex`. Returns
+  /// whether all have one.
   template <class Probes, class ProbeKey, class Records, class RecordKey>
-  [[gnu::noinline]] void find_run(const Probes probes, std::size_t first, std::size_t count,
+  [[gnu::noinline]] bool find_run(const Probes probes, std::size_t first, std::size_t count,
                                   ProbeKey& probe_key, const Records records, RecordKey& record_key,
                                   std::uint32_t* __restrict found) const {
     if (records.size() == 0) {
       std::fill_n(found, count, kNoIndex);
-      return;
+      return false;
     }
     const IndexView own = *this;
     const std::uint32_t shift = own.shift();
-    std::array<std::uint64_t, kLookupRun> hashes;
-    for (std::size_t i = 0; i < count; ++i) {
-      hashes[i] = spread(millrace::hash(probe_key(probes[first + i])));
-      __builtin_prefetch(own.slots.data() + (hashes[i] >> shift));
-    }
-    std::array<bool, kLookupRun> hits{};
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::uint32_t index = own.candidate(own.slots[hashes[i] >> shift], hashes[i]);
-      found[i] = index & -static_cast<std::uint32_t>(index < own.mask);
-      prefetch_record(records, found[i]);
-    }
+    const auto hash_at = [&](std::size_t i) __attribute__((always_inline)) {
+      return spread(millrace::hash(probe_key(probes[first + i])));
+    };
     const auto same = [&](std::size_t i, std::uint32_t index) __attribute__((always_inline)) {
       return millrace::equal(record_key(records[index]), probe_key(probes[first + i]));
     };
-    for (std::size_t i = 0; i < count; ++i) {
-      // The first record stands in for no candidate, and may not be the latest of its key.
-      hits[i] = same(i, found[i]) & ((found[i] != 0) | own.unique);
-    }
-    std::array<std::uint8_t, kLookupRun + 1> misses;
-    const std::size_t end = list_misses(hits.data(), count, misses.data());
-    if (own.slots.size() > kCachedSlots) {
-      for (std::size_t m = 0; m < end; ++m) {
-        own.search(hashes[misses[m]], [&](std::uint32_t index) {
-          prefetch_record(records, index);
-          return true;
-        });
+    // Each probe is checked against the record in its slot, or else against the first record.
+    Hits hits(count);
+    if (own.unique && own.slots.size() <= kCachedSlots) {
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::uint32_t number = own.slots[hash_at(i) >> shift] & own.mask;
+        const std::uint32_t index = number - (number != 0 ? 1 : 0);
+        hits[i] = same(i, index);
+        found[i] = index;
+      }
+    } else {
+      std::array<std::uint64_t, kLookupRun> hashes;
+      for (std::size_t i = 0; i < count; ++i) {
+        __builtin_prefetch(own.slots.data() + ((hashes[i] = hash_at(i)) >> shift));
+      }
+      for (std::size_t i = 0; i < count; ++i) {
+        found[i] = likely_entry(own.slots.data(), own.slots.size() - 1, own.mask,
+                                hashes[i] >> shift, hashes[i]);
+        prefetch_record(records, found[i]);
+      }
+      for (std::size_t i = 0; i < count; ++i) {
+        // The first record may not be the latest of its key.
+        hits[i] = same(i, found[i]) & ((found[i] != 0) | own.unique);
       }
     }
-    for (std::size_t m = 0; m < end; ++m) {
-      const std::size_t i = misses[m];
+    bool all = true;
+    for (const std::size_t i : hits.misses()) {
       const std::size_t at =
-          own.search(hashes[i], [&](std::uint32_t index) { return same(i, index); });
+          own.search(hash_at(i), [&](std::uint32_t index) { return same(i, index); });
       found[i] = (own.slots[at] & own.mask) - 1;
+      all &= found[i] != kNoIndex;
     }
+    return all;
   }
 
   /// The slot of the record that `accepts`, or else a free one.

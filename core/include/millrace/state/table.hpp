@@ -61,7 +61,7 @@ struct PackedKeys<Key> : OwnedKeys<Key> {
   RecordList<Key> keys;
 };
 
-/// The same for whole records that come and go, and are given to users' functions as views.
+/// The same for keys that come and go.
 template <class Key>
 struct SlotKeys : OwnedKeys<Key> {};
 
@@ -144,11 +144,36 @@ inline constexpr std::size_t kCachedSlots = std::size_t{1} << 15;
 
 // The product's top bits depend on all bits of the hash, and not only on those that all of a
 // worker's keys share.
-constexpr std::uint64_t spread(std::uint64_t hash) { return hash * 0xD6E8FEB86659FD93; }
+inline std::uint64_t spread(std::uint64_t hash) {
+  asm("" : "+r"(hash));  // Keeps loops scalar: AVX2 has no such product, and imitates it slowly.
+  return hash * 0xD6E8FEB86659FD93;
+}
 
-/// Writes the positions of those of `count` that are false, and returns their number. `hits` has
-/// room for a whole run.
-std::size_t list_misses(const bool* hits, std::size_t count, std::uint8_t* misses);
+/// Which lookups of a run have ended at their first guess.
+class Hits {
+ public:
+  explicit Hits(std::size_t count) : count_(count) {
+    std::memset(&hits_[(count - 1) / 8 * 8], 0, 8);  // They are read eight at a time.
+  }
+  bool& operator[](std::size_t position) { return hits_[position]; }
+  /// The positions of the others.
+  std::span<const std::uint8_t> misses();
+
+ private:
+  std::size_t count_;
+  std::array<bool, kLookupRun> hits_;
+  std::array<std::uint8_t, kLookupRun> misses_;
+};
+
+/// The entry in slot `at` or the next that has the tag of `hash`, or else the first entry. `mask`
+/// has the bits of a slot that are no tag.
+inline std::uint32_t likely_entry(const std::uint32_t* slots, std::size_t last_slot,
+                                  std::uint32_t mask, std::size_t at, std::uint64_t hash) {
+  const std::uint32_t tag = static_cast<std::uint32_t>(hash) & ~mask;
+  const std::uint32_t index =
+      std::min((slots[at] ^ tag) - 1, (slots[(at + 1) & last_slot] ^ tag) - 1);
+  return index & -static_cast<std::uint32_t>(index < mask);
+}
 
 /// The part of a table that knows neither keys nor values.
 class TableSlots {
@@ -218,6 +243,9 @@ class Table {
   [[gnu::always_inline]] std::size_t add_all(const Records& records, std::size_t first,
                                              std::size_t end, KeyOf& key_of, Visit&& visit) {
     const std::size_t before = size();
+    if constexpr (std::is_arithmetic_v<Key> && sizeof(Value) <= 16) {
+      first = add_while_cached(records, first, end, key_of, visit);
+    }
     std::array<std::uint32_t, detail::kLookupRun> found;
     for (; first < end; first += found.size()) {
       const std::size_t count = std::min(end - first, found.size());
@@ -347,6 +375,53 @@ class Table {
     return index | detail::kFreshEntry;
   }
 
+  /// For a table in the cache: a few records at a time, whose entries stay in registers. Returns
+  /// the first that it has left.
+  template <class Records, class KeyOf, class Visit>
+  [[gnu::always_inline]] std::size_t add_while_cached(const Records records, std::size_t first,
+                                                      std::size_t end, KeyOf& key_of,
+                                                      Visit& visit) {
+    constexpr std::size_t kGroup = 4;
+    for (; first + kGroup <= end && size() != 0 && slots_.mask < detail::kCachedSlots;
+         first += kGroup) {
+      const std::uint32_t* const slots = slots_.slots.data();
+      const std::uint32_t mask = slots_.mask;
+      const std::uint32_t shift = slots_.shift;
+      Entry* const entries = entries_.data();
+      const auto guess = [&](std::size_t i, bool& all_right) __attribute__((always_inline)) {
+        const Key key = keys_.probe(key_of(records[i]));
+        const std::uint32_t number = slots[hash_of(key) >> shift] & mask;
+        Entry* const entry = entries + (number - (number != 0 ? 1 : 0));
+        all_right &= keys_.matches(entry->key, key);
+        return entry;
+      };
+      for (;; first += kGroup) {
+        if (first + kGroup > end) {
+          return first;
+        }
+        bool all_right = true;
+        std::array<Entry*, kGroup> guessed;
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i < kGroup; ++i) {
+          guessed[i] = guess(first + i, all_right);
+        }
+        if (!all_right) [[unlikely]] {
+          break;
+        }
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i < kGroup; ++i) {
+          visit(records[first + i], guessed[i]->value, false);
+        }
+      }
+      for (std::size_t i = first; i < first + kGroup; ++i) {
+        const std::uint32_t entry = add_alone(key_of(records[i]));
+        visit(records[i], entries_[entry & ~detail::kFreshEntry].value,
+              entry >= detail::kFreshEntry);
+      }
+    }
+    return first;
+  }
+
   template <class Records, class KeyOf>
   [[gnu::noinline]] void add_run(const Records records, std::size_t first, std::size_t count,
                                  KeyOf& key_of, std::uint32_t* __restrict found) {
@@ -357,7 +432,7 @@ class Table {
                                       std::same_as<Keys, detail::PackedKeys<std::string>>);
     // One that owns memory would be made again too, which costs more than the steps save.
     constexpr bool kStepwise = std::is_reference_v<Given> || detail::Flat<Given>;
-    if (!kStepwise || count < 8) {
+    if (!kStepwise || Erasing == Erase::allowed || count < 8 || size() == 0) {
       for (std::size_t i = 0; i < count; ++i) {
         found[i] = add_alone(key_of(records[first + i]));
       }
@@ -365,6 +440,13 @@ class Table {
     }
     using Probe = std::decay_t<decltype(keys_.probe(key_of(records[first])))>;
     using Kept = std::conditional_t<kKept, Probe, char>;
+    const std::uint32_t* const slots = slots_.slots.data();
+    const std::uint32_t mask = slots_.mask;
+    const std::uint32_t shift = slots_.shift;
+    const Entry* const entries = entries_.data();
+    detail::Hits hits(count);
+
+    // Each key is checked against the entry in its slot, or else against the first entry.
     std::array<Kept, detail::kLookupRun> kept;
     const auto with_probe = [&](std::size_t i, auto&& use) __attribute__((always_inline)) {
       if constexpr (kKept) {
@@ -373,38 +455,23 @@ class Table {
         return use(keys_.probe(key_of(records[first + i])));
       }
     };
-    const std::uint32_t* const slots = slots_.slots.data();
-    const std::uint32_t mask = slots_.mask;
-    const std::uint32_t shift = slots_.shift;
-    const Entry* const entries = entries_.data();
-
     std::array<std::uint64_t, detail::kLookupRun> hashes;
     for (std::size_t i = 0; i < count; ++i) {
       if constexpr (kKept) {
-        hashes[i] = hash_of(kept[i] = keys_.probe(key_of(records[first + i])));
-      } else {
-        hashes[i] = hash_of(keys_.probe(key_of(records[first + i])));
+        kept[i] = keys_.probe(key_of(records[first + i]));
       }
+      hashes[i] = with_probe(i, [](const auto& probe) { return hash_of(probe); });
       __builtin_prefetch(slots + (hashes[i] >> shift));
     }
-    // Each gets the entry in its first slot, or else the first entry, to be checked.
     for (std::size_t i = 0; i < count; ++i) {
-      const std::uint32_t tag = static_cast<std::uint32_t>(hashes[i]) & ~mask;
-      const std::uint32_t index = (slots[hashes[i] >> shift] ^ tag) - 1;
-      found[i] = index & -static_cast<std::uint32_t>(index < mask);
+      found[i] = detail::likely_entry(slots, mask, mask, hashes[i] >> shift, hashes[i]);
       __builtin_prefetch(entries + found[i], 1);
     }
-    std::array<bool, detail::kLookupRun> hits{};
-    if (Erasing == Erase::never && size() != 0) {
-      for (std::size_t i = 0; i < count; ++i) {
-        hits[i] = with_probe(
-            i, [&](const auto& probe) { return keys_.matches(entries[found[i]].key, probe); });
-      }
+    for (std::size_t i = 0; i < count; ++i) {
+      hits[i] = with_probe(
+          i, [&](const auto& probe) { return keys_.matches(entries[found[i]].key, probe); });
     }
-    std::array<std::uint8_t, detail::kLookupRun + 1> misses;
-    for (std::size_t m = 0, end = detail::list_misses(hits.data(), count, misses.data()); m < end;
-         ++m) {
-      const std::size_t i = misses[m];
+    for (const std::size_t i : hits.misses()) {
       found[i] = with_probe(i, [&](const auto& probe) { return add_hashed(probe, hashes[i]); });
     }
   }
@@ -448,4 +515,12 @@ class Table {
 };
 
 }  // namespace kit
+
+namespace detail {
+
+/// A table whose keys come and go, and lie in columns. It gives them back as views.
+template <class Key, class Value>
+using SlotTable = kit::Table<Key, Value, kit::Erase::allowed, SlotKeys<Key>>;
+
+}  // namespace detail
 }  // namespace millrace

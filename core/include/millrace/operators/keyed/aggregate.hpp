@@ -176,7 +176,7 @@ struct Combiner : RecordFolder<Key, KeyOf, Fold> {
       return keys;
     }
     if constexpr (Flat<Out> && Flat<typename Fold::State>) {
-      give_each(session, end - first, [&](std::size_t i) {
+      session.give_each(end - first, [&](std::size_t i) {
         typename Fold::State state{};
         this->fold.add(state, true, records[first + i]);
         return Out(this->key_of(records[first + i]), beside..., Fold::partial(state));

@@ -28,7 +28,7 @@ struct Changes {
       return had ? give(session, key, before, -1) : void();
     }
     const auto& after = fold.result(*state);
-    if constexpr (Hashable<typename Fold::Result>) {
+    if constexpr (can_equate<typename Fold::Result>()) {
       if (had && millrace::equal(before, after)) {
         return;
       }

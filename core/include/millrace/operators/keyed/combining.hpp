@@ -38,7 +38,8 @@ class Combining {
   std::size_t peers_;
   std::size_t records_ = 0;  // In this trial.
   std::size_t results_ = 0;
-  std::size_t switches_ = 0;  // From one table to another.
+  std::size_t switches_ = 0;                        // From one table to another.
+  std::size_t most_results_ = kMostSenderKeys / 8;  // Of a trial.
   std::size_t to_pass_on_ = 0;
   std::size_t blind_batches_ = 0;
 };

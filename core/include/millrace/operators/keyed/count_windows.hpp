@@ -21,7 +21,7 @@ struct CountWindower {
       break_ties();
     }
     kit::Pace pace(output);
-    for (; !timed.queue.ready().empty() && !pace.pause(); timed.queue.pop()) {
+    for (; !timed.queue.ready().empty() && !pace.pause(); timed.pop()) {
       take(timed.queue.ready()[0]);
     }
     if (timed.queue.ready().empty()) {

@@ -11,10 +11,6 @@ namespace millrace::detail {
 
 [[noreturn]] void fail_unmatched_retraction();
 
-/// A table of whole records, which it gives back as views.
-template <class T, class Value>
-using RecordTable = kit::Table<T, Value, kit::Erase::allowed, SlotKeys<T>>;
-
 /// Sorts `places`, and replaces them by the nodes above them that are below `nodes`.
 void go_up_a_level(Vec<std::uint32_t>& places, std::size_t fan_out, std::size_t nodes);
 
@@ -83,16 +79,19 @@ class FoldTrees {
     Diff copies;
     std::uint32_t place;
   };
+  struct Node {  // A vector of these is never one of bits.
+    State state{};
+  };
   struct Tree {
     [[nodiscard]] std::size_t bytes() const {
       return 4 * (members.capacity() + touched.capacity()) +
              members.size() / (kFanOut - 1) *
                  (sizeof(State) +
-                  (levels.empty() || levels[0].empty() ? 0 : memory_owned_by(levels[0][0])));
+                  (levels.empty() || levels[0].empty() ? 0 : memory_owned_by(levels[0][0].state)));
     }
     Vec<std::uint32_t> members;
     Vec<std::uint32_t> touched;  // Places in that list.
-    Vec<Vec<State>> levels;      // Without the root, which is folded anew each time.
+    Vec<Vec<Node>> levels;       // Without the root, which is folded anew each time.
   };
 
   State& refold(Tree& tree) {
@@ -109,7 +108,7 @@ class FoldTrees {
       tree.touched.push_back(static_cast<std::uint32_t>(below - 1));
       go_up_a_level(tree.touched, kFanOut, nodes);
       for (const std::uint32_t node : tree.touched) {
-        fold_children(tree, level, node * kFanOut, below, tree.levels[level][node]);
+        fold_children(tree, level, node * kFanOut, below, tree.levels[level][node].state);
       }
       below = nodes;
     }
@@ -122,7 +121,7 @@ class FoldTrees {
                      State& state) {
     for (std::size_t at = first; at < std::min(first + kFanOut, all); ++at) {
       if (level != 0) {
-        fold_.merge(state, at == first, Fold::partial(tree.levels[level - 1][at]));
+        fold_.merge(state, at == first, Fold::partial(tree.levels[level - 1][at].state));
         continue;
       }
       const Diff copies = records_.value(tree.members[at]).copies;
@@ -136,8 +135,8 @@ class FoldTrees {
   KeyOf key_of_;
   Fold fold_;
   std::uint32_t worker_;
-  RecordTable<T, Member> records_;
-  kit::Table<ResultOf<KeyOf, T>, Tree, kit::Erase::allowed> keys_;
+  SlotTable<T, Member> records_;
+  SlotTable<ResultOf<KeyOf, T>, Tree> keys_;
   FlatArray<std::uint32_t> changed_;
   State root_{};
   State nothing_{};

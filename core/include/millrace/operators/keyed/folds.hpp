@@ -64,8 +64,20 @@ void add_copies(F& fold, typename F::State& state, bool fresh, const auto& recor
   if constexpr (requires { fold.add_times(state, fresh, record, copies); }) {
     fold.add_times(state, fresh, record, copies);
   } else {
-    for (Diff copy = 0; copy < copies; ++copy) {
-      fold.add(state, fresh && copy == 0, record);
+    for (Diff copy = 0; copy < copies % 16; ++copy) {
+      fold.add(state, std::exchange(fresh, false), record);
+    }
+    if (copies >= 16) [[unlikely]] {
+      typename F::State power{};  // Of `unit` copies.
+      typename F::State same{};
+      fold.add(power, true, record);
+      for (Diff unit = 1; unit <= copies / 2;) {
+        fold.merge(same, true, F::partial(power));
+        fold.merge(power, false, F::partial(same));
+        if (unit *= 2; unit >= 16 && (copies & unit) != 0) {
+          fold.merge(state, std::exchange(fresh, false), F::partial(power));
+        }
+      }
     }
   }
 }
@@ -122,22 +134,6 @@ void give_fields(Session<Out, Time>& session, const auto&... fields) {
     session.give(Out{millrace::own(fields)...});
   } else {
     session.give(fields...);
-  }
-}
-
-/// Sends the flat records `make(i)` for each `i` below `count`, without a test for room for each.
-template <class Out, class Time, class Make>
-[[gnu::always_inline]] inline void give_each(Session<Out, Time>& session, std::size_t count,
-                                             Make&& make) {
-  constexpr std::size_t kRun = std::max<std::size_t>(2048 / sizeof(Out), 1);
-  alignas(Out) std::array<std::byte, kRun * sizeof(Out)> room;
-  Out* const made = reinterpret_cast<Out*>(room.data());
-  for (std::size_t first = 0; first < count; first += kRun) {
-    const std::size_t part = std::min(kRun, count - first);
-    for (std::size_t i = 0; i < part; ++i) {
-      ::new (made + i) Out(make(first + i));
-    }
-    session.give_all(std::span<const Out>(made, part));
   }
 }
 

@@ -32,6 +32,16 @@ struct TimedRecords {
   [[nodiscard]] std::size_t size() const { return records.size(); }
   [[nodiscard]] std::size_t bytes() const { return records.bytes() + queue.bytes(); }
 
+  /// Moves on from the first record that is ready. Their slots are in order of arrival, not of
+  /// time.
+  void pop() {
+    queue.pop();
+    if (constexpr std::size_t kAhead = 16; queue.ready().size() > kAhead) {
+      records.prefetch_place(queue.ready()[kAhead].slot);
+      records.prefetch(queue.ready()[kAhead / 2].slot);
+    }
+  }
+
   /// Queues all that has arrived, and has `held` cover it.
   template <class Out>
   void read(OutputPort<Out, Time>& output, Capability<Time>& held) {
@@ -101,7 +111,7 @@ class KeyedLists {
   [[nodiscard]] std::size_t size() const { return lists.size(); }
   [[nodiscard]] std::size_t bytes() const { return lists.bytes() + 4 * next_.capacity(); }
 
-  kit::Table<Key, List, kit::Erase::allowed> lists;
+  SlotTable<Key, List> lists;
 
  private:
   FlatArray<std::uint32_t> next_;

@@ -127,8 +127,10 @@ struct Join {
                  : match<false>(state, session, pace) &&
                        send_rest<false>(state, session, done, pace);
     };
-    if (open.for_each_complete(left.input, right.input, finish) && read<false>(pace)) {
-      read<true>(pace);
+    const std::uint64_t lefts = left.input.edge().records_pulled;
+    if (open.for_each_complete(left.input, right.input, finish) && read<false>(pace) &&
+        read<true>(pace) && right.holding.waiting() && left.input.edge().records_pulled != lefts) {
+      output.activator().activate();  // The left side may have caught up.
     }
   }
 
@@ -157,7 +159,6 @@ struct Join {
       while (true) {
         if (State* const state = own.piling ? open.find(own.piling.time()) : nullptr) {
           if (streams<IsLeft>(*state, own.piling.time())) {
-            own.holding.release();
             auto session = output.at(own.piling);
             if (!match<!IsLeft>(*state, session, pace)) {
               return false;
@@ -166,9 +167,9 @@ struct Join {
             return true;
           }
         } else {
-          own.holding.release();
           own.piling.drop();
         }
+        own.holding.release();
         const auto batch = own.input.next();
         if (!batch) {
           return true;
@@ -200,14 +201,14 @@ struct Join {
     return state.lead == (IsLeft ? Lead::right : Lead::left);
   }
 
+  // Only a far larger side waits, or two workers could each hold up the side that the other wants.
   template <bool IsLeft>
   bool waits(State& state) {
-    auto& other = side<!IsLeft>().input;
+    auto& own = side<IsLeft>();
     const auto& records = state.template side<IsLeft>().records;
-    return records.size() > state.template side<!IsLeft>().records.size() &&
-           !other.complete(side<IsLeft>().piling.time()) &&
-           side<IsLeft>().holding.holds(records.used_bytes(), other.edge().records_pulled,
-                                        output.activator());
+    const std::size_t others = state.template side<!IsLeft>().records.size();
+    return records.size() > 4 * others && !side<!IsLeft>().input.complete(own.piling.time()) &&
+           own.holding.holds(records.used_bytes(), others, output.activator());
   }
 
   /// Finds the matches of all that is kept for one time, and drops what does not lead.

@@ -69,7 +69,8 @@ struct Indexed {
   Records records;
   KeyOf& key_of;
   IndexView index;
-  bool* matched = nullptr;  // For each record, if the join must know.
+  bool* matched = nullptr;         // For each record, if the join must know.
+  std::size_t visible = kNoIndex;  // Records from this one on do not count.
 };
 
 /// How far a list of records has come with its matches.
@@ -87,16 +88,30 @@ struct Probing {
       if (pace.pause(count)) {
         return false;
       }
-      table.index.find_run(probes, first, count, key_of, table.records, table.key_of, found.data());
+      [[maybe_unused]] bool all = table.index.find_run(probes, first, count, key_of, table.records,
+                                                       table.key_of, found.data());
+      if (table.visible < table.records.size()) {
+        all = false;
+        for (std::uint32_t& latest : std::span(found).first(count)) {
+          while (latest != kNoIndex && latest >= table.visible) {
+            latest = table.index.next(latest);
+          }
+        }
+      }
       if constexpr (Flat<Out> && sizeof(Out) <= 256 && Rule::kPairs &&
                     !Rule::template kSendsAlone<true>) {
         if (table.index.unique && match == kNoIndex) {
-          std::array<std::uint8_t, kLookupRun + 1> matching;
-          give_each(session, list_found(found.data(), count, matching.data()), [&](std::size_t m) {
-            return rule.template pair<IsLeft>(probes[first + matching[m]],
-                                              table.records[found[matching[m]]],
+          const auto result_of = [&](std::size_t i) __attribute__((always_inline)) {
+            return rule.template pair<IsLeft>(probes[first + i], table.records[found[i]],
                                               [](const auto& result) { return Out(result); });
-          });
+          };
+          if (all) {
+            session.give_each(count, result_of);
+          } else {
+            std::array<std::uint8_t, kLookupRun + 1> matching;
+            session.give_each(list_found(found.data(), count, matching.data()),
+                              [&](std::size_t m) { return result_of(matching[m]); });
+          }
           done += count;
           continue;
         }
@@ -150,6 +165,7 @@ class Holding {
   bool holds(std::size_t bytes, std::uint64_t records, const Activator& own) {
     return bytes > allowed_bytes_ && waits(records, own);
   }
+  [[nodiscard]] bool waiting() const { return waiting_; }
   /// What it waited for has come.
   void release() { waiting_ = false; }
 

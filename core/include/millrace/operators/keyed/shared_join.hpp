@@ -2,7 +2,8 @@
 //
 // One worker of each node gets all rows. For each time that brings some, it writes the whole table
 // and its index into one buffer, and lends that to its neighbours as any batch is lent. They read
-// it in place, and it goes home when the last has moved on to a later one.
+// it in place, and it goes home when the last has moved on to a later one. Rows are only appended,
+// so the table of an earlier time is the start of the latest.
 #pragma once
 
 #include <millrace/operators/keyed/aggregate.hpp>
@@ -83,7 +84,8 @@ struct SharedJoin {
 
   void operator()() {
     for (auto& image : images) {
-      versions.emplace(image.time(), std::move(image));
+      rows_by_time.emplace(image.time(), std::get<0>(image[0]).size());
+      latest = std::move(image);
     }
     kit::Pace pace(output);
     const auto send = [&](const Capability<Time>& capability, Waiting& waiting, std::size_t&) {
@@ -102,8 +104,8 @@ struct SharedJoin {
       open.at(batch->time(), output, *batch).records.add_all(*batch);
       kept_bytes += batch->buffer().size();
     }
-    while (versions.size() > 1 && needs_none_before(std::next(versions.begin())->first)) {
-      versions.erase(versions.begin());
+    while (rows_by_time.size() > 1 && needs_none_before(std::next(rows_by_time.begin())->first)) {
+      rows_by_time.erase(rows_by_time.begin());
     }
   }
 
@@ -112,12 +114,12 @@ struct SharedJoin {
   }
 
   Indexed<Records<U>, TableKeyOf> table_at(const Time& time) {
-    const auto later = versions.upper_bound(time);
-    if (later == versions.begin()) {
+    const auto later = rows_by_time.upper_bound(time);
+    if (later == rows_by_time.begin()) {
       return {{}, table_key_of, {}};
     }
-    const auto [rows, slots, earlier, mask, unique] = std::prev(later)->second[0];
-    return {rows, table_key_of, {slots, earlier, mask, unique}};
+    const auto [rows, slots, earlier, mask, unique] = latest[0];
+    return {rows, table_key_of, {slots, earlier, mask, unique}, nullptr, std::prev(later)->second};
   }
 
   InputPort<T, Time>& input;
@@ -129,7 +131,8 @@ struct SharedJoin {
   Rule rule;
   Holding holding;
   std::size_t kept_bytes = 0;  // Since the table last let records through.
-  ArenaMap<Time, Batch<TableImage<U>>> versions{};
+  Batch<TableImage<U>> latest{};
+  ArenaMap<Time, std::size_t> rows_by_time{};
 };
 
 template <class Rule, class Time, class Left, class Right>

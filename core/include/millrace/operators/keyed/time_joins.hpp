@@ -35,7 +35,7 @@ bool take_in_order(Rule& rule, auto& left, auto& right, auto& output, auto& held
                                   : rule.template take<false>(rights[0], pace))) {
       return false;
     }
-    is_left ? left.queue.pop() : right.queue.pop();
+    is_left ? left.pop() : right.pop();
   }
   left.read(output, held);
   right.read(output, held);
@@ -158,7 +158,7 @@ struct IntervalJoin {
 /// record is in at most one of them at a time.
 template <class Key, class Time, class Left, class Right, class Rule, bool ReadsUpdates>
 struct AsOfJoin {
-  using Latest = kit::Table<Key, Timed<Time>, kit::Erase::allowed>;
+  using Latest = SlotTable<Key, Timed<Time>>;
 
   void operator()() {
     if (take_in_order(*this, left, right, output, held)) {

@@ -71,7 +71,7 @@ struct SendWeightedChange {
     }
   }
   WeightedFold<Fold> weighted;
-  kit::Table<Key, Counted<Fold>, kit::Erase::allowed>* totals = nullptr;
+  SlotTable<Key, Counted<Fold>>* totals = nullptr;
   Changes<Key, Fold> changes{};
 };
 
@@ -179,7 +179,7 @@ class Contributions {
   };
 
   Fold fold_;
-  kit::Table<Key, Merged, kit::Erase::allowed> keys_;
+  SlotTable<Key, Merged> keys_;
   FlatArray<std::uint32_t> changed_;
   Changes<Key, Fold> changes_;
 };

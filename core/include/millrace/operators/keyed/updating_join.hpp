@@ -50,9 +50,9 @@ struct JoinedCollections {
     return (found.fresh || copies == 0) && previous == kNoIndex && next == kNoIndex;
   }
 
-  kit::Table<Key, Firsts, kit::Erase::allowed> keys;
-  RecordTable<Left, Member> left;
-  RecordTable<Right, Member> right;
+  SlotTable<Key, Firsts> keys;
+  SlotTable<Left, Member> left;
+  SlotTable<Right, Member> right;
 };
 
 template <class Left, class Right>
