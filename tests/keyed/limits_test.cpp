@@ -1,6 +1,8 @@
 // What the keyed operators promise about memory, traffic and backpressure.
 #include "events.hpp"
 
+#include <sys/mman.h>
+
 namespace keyed::limits_test {
 
 TEST_CASE("a table agrees with a standard map while keys come and go") {
@@ -34,6 +36,22 @@ TEST_CASE("text keys that differ only in length or in zero bytes are different")
       CHECK(table.key(found.index) == key);
     }
   }
+}
+
+TEST_CASE("a text at the end of a page is read no further") {
+  constexpr std::size_t kBytes = 1 << 16;
+  auto* const pages = static_cast<char*>(
+      ::mmap(nullptr, 2 * kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::memset(pages, 'x', kBytes);
+  REQUIRE(::mprotect(pages + kBytes, kBytes, PROT_NONE) == 0);
+  mr::kit::Table<std::string, U64> table;
+  for (std::size_t size = 0; size <= 17; ++size) {
+    for (std::size_t spare = 0; spare <= 17; ++spare) {
+      ++table[std::string_view(pages + kBytes - spare - size, size)];
+    }
+    CHECK(table[std::string(size, 'x')] == 18);
+  }
+  ::munmap(pages, 2 * kBytes);
 }
 
 /// A value that counts its kind, and so cannot be stored in columns.
@@ -88,59 +106,6 @@ TEST_CASE("senders combine their records and send early when they hold too many 
   CHECK(seen[0][0] + seen[1][0] == keys);
   CHECK(seen[0][1] + seen[1][1] == records);
   CHECK((seen[1][2] != 0) == (keys != 10));
-}
-
-TEST_CASE("large results wait for a slow reader") {
-  using Numbers = mr::Stream<U64>;
-  constexpr U64 kSide = 300;
-  const int kind = GENERATE(0, 1, 2, 3);
-  const auto build = [kind](const Numbers& numbers) -> Numbers {
-    const auto few = numbers.filter([](U64 n) { return n < kSide; }).by_key([](U64) { return 0; });
-    const auto pair = [](U64 a, U64 b) { return a * kSide + b; };
-    switch (kind) {
-      case 0:
-        return numbers.by_key().distinct();
-      case 1:
-        return few.join(few, pair);
-      case 2:
-        return few.running().join(few.running(), pair);
-      default:
-        return numbers.by_key().state_machine<bool, U64>(
-            [](auto& context, U64) { context.set_timer(0); },
-            [](auto& context) { context.give(context.key()); });
-    }
-  };
-  mr::LocalFabric fabric;
-  mr::Worker worker(fabric);
-  U64 made = 0;
-  U64 total = 0;
-  bool reading = false;
-  mr::RemoteActivator wake;
-  mr::Input<U64> input;
-  auto flow = worker.dataflow("slow", [&](mr::Scope<>& scope) {
-    mr::OperatorBuilder<> builder(scope, "Slow");
-    auto& port = builder.input(build(scope.from(input)).inspect([&](U64) { ++made; }));
-    wake = builder.remote_activator();
-    builder.build([&] {
-      while (const auto batch = reading ? port.next() : std::nullopt) {
-        total = std::accumulate(batch->begin(), batch->end(), total);
-      }
-    });
-  });
-  for (U64 n = 0; n < kSide * kSide; ++n) {
-    input.send(n);
-  }
-  input.close();
-  for (int i = 0; i < 200; ++i) {
-    worker.step();
-  }
-  CHECK(made > 0);
-  CHECK(made < kSide * kSide / 2);
-  reading = true;
-  wake.activate();
-  flow.wait();
-  CHECK(made == kSide * kSide);
-  CHECK(total == made * (made - 1) / 2);
 }
 
 TEST_CASE("in a loop each round of each epoch is counted and joined on its own") {

@@ -38,6 +38,19 @@ pub fn load_padded(bytes: &[u8]) -> [u64; 2] {
 #[inline(always)]
 pub fn load_padded(bytes: &[u8]) -> [u64; 2] {
     let size = bytes.len();
+    #[cfg(target_arch = "x86_64")]
+    if size != 0 && bytes.as_ptr().addr() % 4096 <= 4080 {
+        static MASKS: [u128; 2] = [!0, 0];
+        // SAFETY: as in millrace, the load stays on the text's page, and what follows is masked out.
+        unsafe {
+            let loaded: std::arch::x86_64::__m128i;
+            std::arch::asm!("movdqu {}, [{}]", out(xmm_reg) loaded, in(reg) bytes.as_ptr(),
+                options(pure, readonly, nostack, preserves_flags));
+            let mask = MASKS.as_ptr().byte_add(16 - size).cast();
+            let mask = std::arch::x86_64::_mm_loadu_si128(mask);
+            return std::mem::transmute(std::arch::x86_64::_mm_and_si128(loaded, mask));
+        }
+    }
     if let (Some(&head), Some(&tail)) = (bytes.first_chunk(), bytes.last_chunk()) {
         let rest = u64::from_le_bytes(tail).checked_shr(8 * (16 - size as u32));
         [u64::from_le_bytes(head), rest.unwrap_or(0)]

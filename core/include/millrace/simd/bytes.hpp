@@ -13,6 +13,17 @@
 #include <immintrin.h>
 #endif
 
+// A sanitizer would report a load that goes past the end of a text.
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define MILLRACE_READS_PAST_TEXT
+#endif
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || \
+    __has_feature(memory_sanitizer)
+#undef MILLRACE_READS_PAST_TEXT
+#endif
+#endif
+
 namespace millrace::detail {
 
 inline constexpr std::size_t kShortTextBytes = 16;
@@ -42,6 +53,19 @@ inline std::array<std::uint64_t, 2> load_short(std::string_view text) {
 #else
   const char* from = text.data();
   const std::size_t size = text.size();
+#ifdef MILLRACE_READS_PAST_TEXT
+  // What follows a text on its own page can be read, and is masked out.
+  constexpr std::uintptr_t kPageBytes = 4096;
+  if (size != 0 && reinterpret_cast<std::uintptr_t>(from) % kPageBytes <=
+                       kPageBytes - kShortTextBytes) [[likely]] {
+    static constexpr std::array<std::uint64_t, 4> kMasks{~std::uint64_t{0}, ~std::uint64_t{0}};
+    const char* const mask =
+        reinterpret_cast<const char*>(kMasks.data()) + (kShortTextBytes - size);
+    asm("" : "+r"(from));  // The compiler must not know which object that is.
+    return {load<std::uint64_t>(from) & load<std::uint64_t>(mask),
+            load<std::uint64_t>(from + 8) & load<std::uint64_t>(mask + 8)};
+  }
+#endif
   if (size > 8) {
     return {load<std::uint64_t>(from), load<std::uint64_t>(from + size - 8) >> (8 * (16 - size))};
   }
