@@ -1,1 +1,1 @@
-"""The benchmark suite behind `./dev bench`. docs/performance.md describes its method."""
+"""The benchmark suite behind `./dev bench`. docs/benchmark.md describes its method."""

@@ -5,10 +5,11 @@ import math
 from html import escape
 from pathlib import Path
 
-from .results import COLUMNS, Result, cells, ratio, rows, significant
+from .results import Result, cells, ratio, rows, significant
 
 BEGIN = "<!-- results: written by ./dev bench --publish -->"
 END = "<!-- end of results -->"
+HEADINGS = ["Workload", "millrace", "Spread", "Memory", "Others", "Also"]
 
 Rows = dict[str, list[Result]]
 
@@ -33,14 +34,27 @@ def losses(table: Rows) -> list[str]:
     return lines or ["In no row of this table is a peer other than `floor` faster."]
 
 
+def summary(row: list[Result]) -> list[str]:
+    """millrace's figures, and then all other systems in one cell."""
+
+    def briefly(result: Result) -> str:
+        system, median, spread, times, _, memory, _, _ = cells(result, row)
+        return f"{system} {times or median}" + (f" ({spread}, {memory})" if memory else "")
+
+    ours = next((result for result in row if result["system"] == "millrace"), None)
+    _, median, spread, _, _, memory, allocations, also = cells(ours, row) if ours else [""] * 8
+    also = ", ".join(filter(None, [also, allocations and f"{allocations} allocations"]))
+    peers = "; ".join(briefly(result) for result in row if result is not ours)
+    return [median, spread, memory, peers, also]
+
+
 def markdown(table: Rows, chart: Path) -> str:
     timed = [result for row in table.values() for result in row if "ns_per_op" in result]
     machines = "; ".join(sorted({result["machine"] for result in timed}))
     lines = [f"Measured on: {escape(machines)}.", ""]
     lines += [f"![Each peer's time as a multiple of millrace's]({chart.name})", ""]
-    lines += [markdown_line(["Workload", *COLUMNS]), "|---|---|--:|--:|--:|--:|--:|--:|---|"]
-    for name, row in table.items():
-        lines += [markdown_line([name if r is row[0] else "", *cells(r, row)]) for r in row]
+    lines += [markdown_line(HEADINGS), "|---|--:|--:|--:|---|---|"]
+    lines += [markdown_line([name, *summary(row)]) for name, row in table.items()]
     lines += ["", "### Where millrace loses", "", *losses(table)]
     lines += ["", "### Versions", "", "| System | Built with |", "|---|---|"]
     versions = {result["system"]: result["version"] for result in timed}

@@ -8,7 +8,8 @@ import duckdb
 import pytest
 
 SHORT = "auction, bidder, price, date_time, extra"
-VALID = "from auction a join bid b on a.id = b.auction and b.date_time between a.date_time and a.expires"
+VALID = """from auction a join bid b
+    on a.id = b.auction and b.date_time between a.date_time and a.expires"""
 WINNERS = f"(select id, seller, category, expires, max(price) final {VALID} group by all)"
 RANKS = ("true", "price < 10000", "price >= 10000 and price < 1000000", "price >= 1000000")
 BY_RANK = ", ".join(
@@ -27,22 +28,25 @@ SQL = {
     5: """select epoch_ms(date_time) // 2000 * 2000 + ahead w, auction, count(*) n
         from bid, range(2000, 10001, 2000) t(ahead) group by w, auction
         qualify n = max(n) over (partition by w)""",
-    6: f"""select seller, avg(final) over (partition by seller order by expires, id rows 10 preceding)
-        from {WINNERS}""",
+    6: f"""select seller, avg(final)
+        over (partition by seller order by expires, id rows 10 preceding) from {WINNERS}""",
     7: f"""select {SHORT} from bid
         qualify price = max(price) over (partition by epoch_ms(date_time) // 10000)""",
     8: """select p.id, name, reserve from person p join auction a on seller = p.id
         and epoch_ms(p.date_time) // 10000 = epoch_ms(a.date_time) // 10000""",
     9: f"""select a.*, auction, bidder, price, b.date_time, b.extra {VALID}
-        qualify row_number() over (partition by id order by price desc, b.date_time, bidder desc) = 1""",
+        qualify row_number()
+            over (partition by id order by price desc, b.date_time, bidder desc) = 1""",
     10: f"select {SHORT} from bid",
-    11: """with gaps as (select bidder, date_time, coalesce(date_time - lag(date_time)
-            over (partition by bidder order by date_time) >= interval 10 second, true) begins from bid),
-        runs as (select *, sum(begins::int) over (partition by bidder order by date_time) run from gaps)
+    11: """with gaps as (select bidder, date_time, coalesce(date_time >= interval 10 second
+            + lag(date_time) over (partition by bidder order by date_time), true) begins from bid),
+        runs as (select *, sum(begins::int) over (partition by bidder order by date_time) run
+            from gaps)
         select bidder, count(*), min(date_time), max(date_time) + interval 10 second
         from runs group by bidder, run""",
     13: "select auction, bidder, price, date_time, auction % 10000 from bid",
-    14: f"""select auction, bidder, {EUROS} euros, case when hour(date_time) between 8 and 18 then 'day'
+    14: f"""select auction, bidder, {EUROS} euros,
+        case when hour(date_time) between 8 and 18 then 'day'
             when hour(date_time) in (7, 19) then 'other' else 'night' end,
         date_time, extra, length(extra) - length(replace(extra, 'c', ''))
         from bid where euros > 1000000 and euros < 50000000""",
@@ -93,7 +97,7 @@ def generated(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def shuffled(generated, tmp_path_factory):
-    """Other events, saved by DuckDB in no order: over two days, and with text that needs quotes."""
+    """Saved by DuckDB in no order, spread over two days, and with text that needs quotes."""
     folder = tmp_path_factory.mktemp("shuffled")
     connection = load(generated)
     for table, column in [*((table, "date_time") for table in TABLES), ("auction", "expires")]:

@@ -250,7 +250,7 @@ class Keyed {
   template <std::copy_constructible OrderOf>
   auto keep_last(OrderOf order, detail::Where where = detail::Where::current()) const {
     auto fold = agg::last(std::identity{}, std::move(order)).template fold_for<T>();
-    const auto last = add_fold({"KeepLast", where}, detail::WithoutKey(std::move(fold)));
+    auto last = add_fold({"KeepLast", where}, detail::WithoutKey(std::move(fold)));
     if constexpr (detail::SendsUpdates<Extent> || kWindows) {
       return last;
     } else {

@@ -32,7 +32,7 @@ class RecordList {
       if (records_.size() + batch.size() > kNoIndex) [[unlikely]] {
         fail_state_too_large("2^32 - 1 records");
       }
-      std::memcpy(static_cast<void*>(records_.extend(batch.size())), &batch[0],
+      std::memcpy(static_cast<void*>(records_.extend(batch.size())), batch.buffer().data(),
                   batch.size() * sizeof(T));
     } else {
       for (std::size_t i = 0; i < batch.size(); ++i) {

@@ -91,16 +91,16 @@ struct PackedKeys<std::string> {
   };
   /// A long text has its hash in `low`.
   struct Probe : Held {
-    const char* letters;
+    const char* letters;  // Of a long text.
     [[nodiscard]] std::string_view long_text() const { return {letters, high - kLong}; }
   };
 
   static Probe probe(std::string_view text) {
     if (text.size() >= kShortTextBytes) [[unlikely]] {
-      return {{hash_bytes(text.data(), text.size()), kLong | text.size()}, text.data()};
+      return {{hash_bytes(text.data(), text.size()), kLong | text.size()}, &text[0]};
     }
     const auto [low, high] = load_short(text);
-    return {{low, high | std::uint64_t{text.size()} << 56}, text.data()};
+    return {{low, high | std::uint64_t{text.size()} << 56}, nullptr};
   }
   static std::uint64_t hash(const Probe& probe) {
     __extension__ using Wide = unsigned __int128;

@@ -19,7 +19,8 @@ struct Changes {
                                  std::pair<Key, typename Fold::Result>>;
 
   void remember(Fold& fold, typename Fold::State* state) {
-    if ((had = state != nullptr)) {
+    had = state != nullptr;
+    if (had) {
       millrace::assign(before, fold.result(*state));
     }
   }

@@ -42,7 +42,8 @@ class FoldTrees {
     }
     const std::uint32_t place = found.value.place;
     tree.touched.push_back(place);
-    if ((found.value.copies += diff) == 0) {
+    found.value.copies += diff;
+    if (found.value.copies == 0) {
       records_.value(tree.members[place] = tree.members.back()).place = place;
       tree.members.pop_back();
       tree.touched.push_back(static_cast<std::uint32_t>(tree.members.size()));

@@ -138,7 +138,8 @@ class Contributions {
       }
       return;
     }
-    if (at == merged.used && merged.used++ == merged.parts.size()) {
+    merged.used += at == merged.used ? 1 : 0;
+    if (at == merged.parts.size()) {
       merged.parts.emplace_back();
     }
     merged.parts[at].first = worker;

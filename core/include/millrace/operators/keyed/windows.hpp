@@ -112,8 +112,9 @@ struct ReadPanes {
     KeyOfPane key_of;
     for (std::size_t first = 0, end = 0; first < results.size(); first = end) {
       const Time pane = pane_of(first);
-      while (++end < results.size() && pane_of(end) == pane) {
-      }
+      do {
+        ++end;
+      } while (end < results.size() && pane_of(end) == pane);
       grid.for_each_window<Time>(ticks<Time>(pane), [&](const Time& last) {
         table_at(last).add_all(results, first, end, key_of,
                                [this](const auto& result, auto& state, bool fresh) {
@@ -142,7 +143,11 @@ struct Sliding {
     for (std::size_t first = 0, end = 0; first < records.size(); first = end) {
       const Ticks start = grid.start_of(event, grid.pane);
       const Ticks last = start + grid.pane - 1;
-      while (++end < records.size() && (event = event_at(end)) >= start && event <= last) {
+      for (++end; end < records.size(); ++end) {
+        event = event_at(end);
+        if (event < start || event > last) {
+          break;
+        }
       }
       visit(last, first, end);
     }

@@ -1,4 +1,4 @@
-//! The dataflow workloads on timely. docs/performance.md defines them.
+//! The dataflow workloads on timely. docs/benchmark.md defines them.
 
 mod loops;
 mod progress;
