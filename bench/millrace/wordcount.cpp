@@ -1,5 +1,5 @@
-// `wordcount`: split, and keep a count for each word. Every round has every word, so the last one
-// sends all totals.
+// `wordcount`: split, and count by word. The other systems give only final counts, so the timed
+// rounds are one epoch here, after one for the warm-up.
 #include "workers.hpp"
 
 namespace bench::wordcount {
@@ -7,7 +7,8 @@ namespace bench::wordcount {
 Report measure(const Args& args, mr::Worker& worker) {
   const std::string text = generate_text(args, worker.index());
   const std::vector<std::string_view> lines = split_lines(text);
-  const u64 last_round = args.number("warmup") + args.number("rounds") - 1;
+  const u64 warmup = args.number("warmup");
+  const u64 rounds = args.number("rounds");
   u64 checksum = 0;
   mr::Input<std::string> input;
   mr::Probe<> probe;
@@ -19,16 +20,18 @@ Report measure(const Args& args, mr::Worker& worker) {
         .by_key()
         .running()
         .count()
-        .inspect_batch([&](mr::Epoch round, auto totals) {
-          if (round != last_round) return;
+        .inspect_batch([&](mr::Epoch epoch, auto totals) {
+          if (epoch != warmup) return;
           for (const auto [word, count] : totals) checksum += hash(hash(word) ^ count);
         })
         .probe(probe);
   });
   Report report = time_rounds<CountingWatch>(args, [&](u64 round) {
     for (const std::string_view line : lines) input.send(line);
-    input.advance_to(round + 1);
-    worker.run_until(probe, round + 1);
+    if (round + 1 == warmup || round + 1 == warmup + rounds) {
+      input.advance_to(round + 1);
+      worker.run_until(probe, round + 1);
+    }
   });
   report.checksum = checksum;
   return report;

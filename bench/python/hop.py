@@ -39,6 +39,13 @@ def from_pipe() -> Iterator[pyarrow.RecordBatch]:
 
 batches = from_millrace() if "publisher" in ARGS else from_pipe()
 os.sched_setaffinity(0, CPUS[:1])
-time_rounds(lambda: sum(int(column.to_numpy().sum()) for column in next(batches).columns))
+in_lists = "publisher" in ARGS and ARGS["layout"] == "columns"
+
+
+def total(column: pyarrow.Array) -> int:
+    return int((column.values if in_lists else column).to_numpy().sum())
+
+
+time_rounds(lambda: sum(map(total, next(batches).columns)))
 assert next(batches, None) is None
 os.wait()

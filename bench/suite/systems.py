@@ -83,7 +83,7 @@ def program(system: str, workload: Workload) -> Program:
     built = Program(
         folder / "bin" / target, build, tuple(MPIRUN.split()) if system == "mpi" else ()
     )
-    return script("hop.py", built) if workload.name == "python-hop" else built
+    return script("hop.py", built) if workload.program == "python-hop" else built
 
 
 def runtime_knobs(system: str, mode: str) -> Knobs:

@@ -140,6 +140,17 @@ CSV = Workload(
     scaled=("rows",),
     reads="csv",
 )
+PYTHON_HOP = Workload(
+    "python-hop",
+    "record",
+    lambda sizes: sizes["records"],
+    {"records": 65_536, "warmup": 200, "rounds": 2_000},
+    (Entrant("arrow-ipc"),),
+    modes=PROCESSES,
+    program="python-hop",
+    fixed={"layout": "columns"},
+    pair=True,
+)
 GRAPH = {"nodes": 1_000_000, "edges": 10_000_000}
 
 RELATIONAL = tuple(
@@ -285,15 +296,8 @@ WORKLOADS = (
     ),
     CSV,
     replace(CSV, name="json", sizes={**CSV.sizes, "rows": 2_000_000}, reads="json"),
-    Workload(
-        "python-hop",
-        "record",
-        lambda sizes: sizes["records"],
-        {"records": 65_536, "warmup": 200, "rounds": 2_000},
-        (Entrant("arrow-ipc"),),
-        modes=PROCESSES,
-        pair=True,
-    ),
+    PYTHON_HOP,
+    replace(PYTHON_HOP, name="python-hop-rows", fixed={"layout": "rows"}),
     ROUNDTRIP,
     replace(
         ROUNDTRIP,
