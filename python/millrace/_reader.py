@@ -102,6 +102,10 @@ class Reader:
         """The batches that are still to come, without their times or a timeout."""
         if self.ended:
             raise _native.Error(f'stream "{self._name}" was read to its end: keep it as a table')
+        # Inside the consumer, Ctrl-C would first become an error of its own.
+        for wait in slices(None):
+            if self._end.schema(wait) is not None:
+                break
         return self._end.stream()
 
     def close(self) -> None:

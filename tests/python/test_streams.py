@@ -110,14 +110,33 @@ def test_a_full_stream_times_out_and_says_how_much_went():
     assert pa.table(millrace.Reader("s")).equals(table.slice(0, caught.value.rows_sent))
 
 
+@pytest.mark.parametrize("published", [False, True])
 @pytest.mark.parametrize("wait", ["list(reader)", "pyarrow.table(reader)"])
-def test_ctrl_c_ends_a_wait(start, wait):
-    setup = "import millrace, pyarrow, signal; signal.signal(2, signal.default_int_handler)"
-    child = start(
-        sys.executable, "-c", f"{setup}; reader = millrace.Reader('s'); print(flush=True); {wait}"
-    )
+def test_ctrl_c_ends_a_wait(start, wait, published):
+    # pyarrow imports pandas at its first table, and the signal is not meant for that.
+    program = f"""
+import millrace, pyarrow, signal
+def interrupt_once(*_):
+    signal.signal(2, signal.SIG_IGN)
+    raise KeyboardInterrupt
+signal.signal(2, interrupt_once)
+table = pyarrow.table({{"n": [1]}})
+reader = millrace.Reader("s")
+writer = millrace.Writer("s", table.schema) if {published} else None
+try:
+    try:
+        print(flush=True)
+        {wait}
+    except OSError:
+        print("Python handles the signal at its next call")
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    child = start(sys.executable, "-c", program)
     child.stdout.readline()
     while child.poll() is None:
         time.sleep(0.3)
         child.send_signal(signal.SIGINT)
-    assert "KeyboardInterrupt" in child.stderr.read()
+    output = child.stdout.read()
+    assert output.endswith("interrupted\n")
+    assert published or output == "interrupted\n"
