@@ -25,4 +25,13 @@ TEST_CASE("damaged text with stray quotes gives the same in parts as in one piec
   }
 }
 
+TEST_CASE("a last line that is cut short is judged without what lay in memory after it") {
+  for (std::size_t shift = 0; shift < 46; ++shift) {
+    const std::string text =
+        "{" + std::string(shift, ' ') + "}\n" + std::string(30, '1') + "\n{\"v\":[";
+    CHECK(LLVMFuzzerTestOneInput(reinterpret_cast<const std::uint8_t*>(text.data()), text.size()) ==
+          0);
+  }
+}
+
 }  // namespace formats_test

@@ -108,7 +108,14 @@ class JsonParser final : public RowParser {
       if (end == rows.text.size() && !rows.ends_file) {
         break;
       }
-      add_row(rows.text.substr(start, end - start), sink);
+      if (const std::string_view row = rows.text.substr(start, end - start);
+          end != rows.text.size()) {
+        add_row(row, sink);
+      } else {
+        // The library looks at the byte after a text that is cut short, so that must be an ending.
+        const std::string ended = std::string(row).append(TextWindow::kPaddingBytes, '\n');
+        add_row(std::string_view(ended).substr(0, row.size()), sink);
+      }
       start = std::min(end + 1, rows.text.size());
     }
     return start;
