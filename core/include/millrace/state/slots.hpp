@@ -24,8 +24,7 @@ class Slots {
       places_.emplace_back(place);
       return static_cast<std::uint32_t>(places_.size() - 1);
     }
-    const std::uint32_t slot = free_[free_.size() - 1];
-    free_.truncate(free_.size() - 1);
+    const std::uint32_t slot = free_.pop();
     places_[slot] = place;
     return slot;
   }

@@ -52,6 +52,8 @@ class FlatArray : public ByteArray {
     }
     return data() + std::exchange(size_, size_ + count);
   }
+  /// Removes the last item, which must exist, and returns it.
+  T pop() { return data()[--size_]; }
   [[nodiscard]] T* data() const { return static_cast<T*>(data_); }
   T& operator[](std::size_t index) { return static_cast<T*>(data_)[index]; }
   const T& operator[](std::size_t index) const { return static_cast<const T*>(data_)[index]; }

@@ -56,8 +56,7 @@ class FoldTrees {
     if (changed_.empty()) {
       return false;
     }
-    const std::uint32_t index = changed_[changed_.size() - 1];
-    changed_.truncate(changed_.size() - 1);
+    const std::uint32_t index = changed_.pop();
     Tree& tree = keys_.value(index);
     const bool present = !tree.members.empty();
     State& root = present ? refold(tree) : nothing_;

@@ -11,18 +11,6 @@
 
 namespace millrace::detail {
 
-/// One side's records of one time.
-template <class T>
-struct JoinRecords {
-  void clear() {
-    records.clear();
-    probing = {};
-  }
-
-  RecordList<T> records;
-  Probing probing;
-};
-
 /// One side's records that have found their matches so far, in a running join.
 template <class T>
 struct JoinHistory {

@@ -152,6 +152,20 @@ struct Probing {
   std::uint32_t match = kNoIndex;  // The next of that record's, if it has begun.
 };
 
+/// One side's records of one time.
+template <class T>
+struct JoinRecords {
+  [[nodiscard]] std::size_t size() const { return records.size(); }
+  [[nodiscard]] std::size_t bytes() const { return records.bytes(); }
+  void clear() {
+    records.clear();
+    probing = {};
+  }
+
+  RecordList<T> records;
+  Probing probing;
+};
+
 /// Keeps the larger side of a join waiting while the other arrives, so that it can then be streamed
 /// and need not be kept.
 ///

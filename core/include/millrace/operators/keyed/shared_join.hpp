@@ -71,16 +71,7 @@ Stream<TableImage<T>, Time> add_table_images(const Stream<T, Time>& stream, cons
 
 template <class T, class U, class Time, class KeyOf, class TableKeyOf, class Rule>
 struct SharedJoin {
-  struct Waiting {
-    [[nodiscard]] std::size_t size() const { return records.size(); }
-    [[nodiscard]] std::size_t bytes() const { return records.bytes(); }
-    void clear() {
-      records.clear();
-      probing = {};
-    }
-    RecordList<T> records;
-    Probing probing;
-  };
+  using Waiting = JoinRecords<T>;
 
   void operator()() {
     for (auto& image : images) {

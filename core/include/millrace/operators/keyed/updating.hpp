@@ -150,8 +150,7 @@ class Contributions {
     if (changed_.empty()) {
       return false;
     }
-    const std::uint32_t index = changed_[changed_.size() - 1];
-    changed_.truncate(changed_.size() - 1);
+    const std::uint32_t index = changed_.pop();
     Merged& merged = keys_.value(index);
     changes_.remember(fold_, merged.sent ? &merged.total : nullptr);
     for (std::size_t at = 0; at < merged.used; ++at) {
