@@ -16,6 +16,7 @@ struct Reading {
 
 void parse(const std::string& stream) {
   mr::Writer<Reading> writer(stream);
+  const mr::Epoch start = writer.time();  // After a crash, the earlier seconds have been sent.
   std::string line;
   for (std::size_t number = 1; std::getline(std::cin, line); ++number) {
     std::istringstream fields(line);
@@ -23,6 +24,9 @@ void parse(const std::string& stream) {
     Reading reading{};
     if (!(fields >> second >> reading.sensor >> reading.value) || second < 0) {
       throw mr::Error("line " + std::to_string(number) + " is not SECOND SENSOR VALUE");
+    }
+    if (static_cast<mr::Epoch>(second) < start) {
+      continue;
     }
     if (static_cast<mr::Epoch>(second) != writer.time()) {
       writer.advance_to(second);

@@ -1,4 +1,4 @@
-millrace_library(shm "launch/|named/|status/|streams/(file|inspect|membership|roster)")
+millrace_library(shm "launch/|named/|status/|streams/(acknowledging|file|inspect|membership|roster)")
 target_link_libraries(millrace_shm PUBLIC millrace::core millrace::numa)
 
 add_library(millrace_all INTERFACE)

@@ -124,17 +124,15 @@ Event make_event(const Mix& mix, std::uint64_t number) {
 }
 
 Events generate(mr::Scope<>& scope, const Mix& mix, std::uint64_t count) {
-  const auto make = [mix, first = scope.index(), step = scope.peers()](std::uint64_t turn) {
-    return make_event(mix, first + turn * step);
-  };
+  // Small parts keep all workers at about one event time.
+  constexpr std::uint64_t kPart = 1024;
+  const auto make = [mix](std::uint64_t number) { return make_event(mix, number); };
   const auto event_time = [](const mr::View<Event>& event) {
     const auto of = []<class V>(const V& own) { return mr::get<&mr::Owned<V>::date_time>(own); };
     return std::visit(of, event).time_since_epoch().count();
   };
-  const std::uint64_t turns = (count + scope.peers() - 1 - scope.index()) / scope.peers();
   const auto [on_time, late] =
-      scope.from_range(std::views::iota(std::uint64_t{0}, turns) | std::views::transform(make))
-          .watermark(event_time, mix.watermark_lag.count());
+      scope.range(0, count, kPart).map(make).watermark(event_time, mix.watermark_lag.count());
   late.inspect([](const auto& /*event*/) { throw mr::Error("an event came too late"); });
   return {only<0>(on_time), only<1>(on_time), only<2>(on_time)};
 }

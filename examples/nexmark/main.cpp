@@ -56,6 +56,41 @@ Updates<std::string> build(std::uint64_t query, const Events& events, const std:
   }
 }
 
+/// The lines that are left when the input ends, with their numbers of copies. Unless it is to `keep`
+/// them, one empty line stands for all.
+Updates<std::string> final_results(const Updates<std::string>& updates, bool keep) {
+  using Update = mr::Update<std::string>;
+  using Copies = mr::kit::Table<std::string, mr::Diff, mr::kit::Erase::allowed>;
+  static constexpr mr::Epoch kEnd = ~mr::Epoch{0};
+  const auto line_of = [](const auto& update) { return update.first; };
+  if (!keep) {
+    return updates.map([](const auto& update) { return update.second; })
+        .delay([](mr::Epoch) { return kEnd; })
+        .by_key([](mr::Diff) { return std::string_view(); })
+        .reduce(std::identity{}, std::plus{});
+  }
+  const auto own = updates.exchange_by(line_of);
+  mr::OperatorBuilder builder(updates.scope(), "FinalResults");
+  auto& input = builder.input(own);
+  auto output = builder.output<Update>();
+  auto& open = builder.state_by_key<mr::Notifications<mr::Epoch, Copies>>("lines");
+  builder.build([&input, &port = output.port, &open] {
+    for (auto& batch : input) {
+      Copies& copies = open.request(port.retain(batch, kEnd));
+      for (const auto& [line, diff] : batch) {
+        const auto [count, index, fresh] = copies.add(line);
+        if ((count = (fresh ? 0 : count) + diff) == 0) {
+          copies.erase(index);
+        }
+      }
+    }
+    open.for_each_complete(input, [&](const auto& capability, const Copies& copies) {
+      copies.for_each([&](std::uint32_t i) { port.at(capability).give(copies.key(i), copies.value(i)); });
+    });
+  });
+  return output.stream;
+}
+
 struct Job {
   explicit Job(mr::Config given) : config(std::move(given)) {
     if (!config.arguments.empty()) {
@@ -93,33 +128,14 @@ struct Job {
 
   /// Returns the number of final results. With `keep`, it also gives them to `rows`, sorted.
   mr::Diff run(std::uint64_t query, bool keep, std::vector<std::string>& rows) const {
-    const auto program = [&](mr::Worker& worker) {
-      mr::Diff count = 0;
-      std::unordered_map<std::string, mr::Diff> copies;
-      const auto take = [&](const mr::View<mr::Update<std::string>>& update) {
-        count += update.second;
-        if (keep) {
-          const auto own = copies.try_emplace(std::string(update.first)).first;
-          (own->second += update.second) == 0 ? void(copies.erase(own)) : void();
-        }
-      };
-      worker
-          .dataflow("nexmark",
-                    [&](mr::Scope<>& scope) {
-                      build(query, files ? files->read(scope) : generate(scope, mix, events),
-                            text("--output", "nexmark-bids"))
-                          .inspect(take);
-                    })
-          .wait();
-      return std::pair(count, std::vector<mr::Update<std::string>>(copies.begin(), copies.end()));
-    };
+    const auto results = mr::collect(config, [&](mr::Scope<>& scope) {
+      const Events all = files ? files->read(scope) : generate(scope, mix, events);
+      return final_results(build(query, all, text("--output", "nexmark-bids")), keep);
+    });
     mr::Diff all = 0;
-    // A result is retracted on the worker that sent it.
-    for (const auto& [count, kept] : mr::execute(config, program)) {
-      all += count;
-      for (const auto& [line, copies] : kept) {
-        rows.insert(rows.end(), copies, line);
-      }
+    for (const auto& [line, copies] : results) {
+      all += copies;
+      rows.insert(rows.end(), keep ? copies : 0, line);
     }
     std::ranges::sort(rows);
     return all;

@@ -1,5 +1,6 @@
 """What both ends need to call the extension."""
 
+import operator
 import time
 from collections.abc import Iterator
 
@@ -27,3 +28,9 @@ def checked_name(name: str) -> str:
     if "\0" in name:
         raise ValueError("a stream's name cannot hold a null character")
     return name
+
+
+def checked_time(number: int) -> int:
+    if not 0 <= operator.index(number) < 2**64:
+        raise ValueError(f"a time is from 0 to 2**64 - 1, not {number}")
+    return operator.index(number)

@@ -7,7 +7,7 @@ from typing import Literal
 import pyarrow
 
 from . import _native
-from ._calls import checked_name, options, slices
+from ._calls import checked_name, checked_time, options, slices
 
 
 @dataclass
@@ -39,6 +39,7 @@ class Reader:
         timeout: float | None = None,
         strings: Literal["utf8", "binary"] | None = None,
         id: str | None = None,
+        acknowledges: bool = False,
         publisher_timeout: float | None = None,
         spin: float | None = None,
         unix_group: str | None = None,
@@ -47,6 +48,7 @@ class Reader:
         given = options(
             strings=strings,
             id=id,
+            acknowledges="yes" if acknowledges else None,
             publisher_timeout=publisher_timeout,
             spin=spin,
             unix_group=unix_group,
@@ -92,6 +94,14 @@ class Reader:
             if status != _native.TIMEOUT:
                 return None
         raise TimeoutError(f'nothing has come on stream "{self._name}"')
+
+    def acknowledge(self, time: int | None = None) -> None:
+        """Says that all records before `time`, or else before `frontier`, are safe.
+
+        It needs `acknowledges=True`. Publishers keep the others, and a successor with the same `id`
+        gets them again. Once the stream has ended, this gives up the subscription.
+        """
+        self._end.acknowledge(self.frontier if time is None else checked_time(time))
 
     def __iter__(self) -> Iterator[tuple[int, pyarrow.RecordBatch]]:
         while not self.ended:

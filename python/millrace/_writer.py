@@ -1,6 +1,5 @@
 """The publishing end."""
 
-import operator
 import time as clock
 from types import TracebackType
 from typing import Literal, Protocol
@@ -8,7 +7,7 @@ from typing import Literal, Protocol
 import pyarrow
 
 from . import _native
-from ._calls import checked_name, options, slices
+from ._calls import checked_name, checked_time, options, slices
 
 
 class ArrowSchema(Protocol):
@@ -21,12 +20,6 @@ class ArrowBatch(Protocol):
 
 class ArrowStream(Protocol):
     def __arrow_c_stream__(self) -> object: ...
-
-
-def checked_time(time: int) -> int:
-    if not 0 <= operator.index(time) < 2**64:
-        raise ValueError(f"a time is from 0 to 2**64 - 1, not {time}")
-    return operator.index(time)
 
 
 class Writer:

@@ -266,6 +266,11 @@ void bind_reader(nb::module_& module) {
              });
              return times;
            })
+      .def("acknowledge",
+           [](Reader& self, std::uint64_t time) {
+             self.end->call(
+                 [time](millrace_reader* raw) { checked(millrace_reader_acknowledge(raw, time)); });
+           })
       .def("stream", stream_of)
       .def("close", [](Reader& self) { self.end->free(); });
 }

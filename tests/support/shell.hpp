@@ -29,10 +29,15 @@ class Shell {
   Shell(const Shell&) = delete;
   ~Shell() { std::filesystem::remove_all(folder_); }
 
-  Outcome run(const std::string& script) const {
+  /// A command for `sh` that runs `script` here.
+  std::string within(const std::string& script) const {
     const std::string programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-    const std::string command = "cd '" + folder_.string() + "' && PATH='" + programs +
-                                "':$PATH && {\n" + script + "\n} </dev/null >.out 2>.err";
+    return "cd '" + folder_.string() + "' && PATH='" + programs + "':$PATH && " + script;
+  }
+  const std::filesystem::path& folder() const { return folder_; }
+
+  Outcome run(const std::string& script) const {
+    const std::string command = within("{\n" + script + "\n} </dev/null >.out 2>.err");
     const int status = std::system(command.c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".err")};
   }

@@ -5,6 +5,7 @@
 // clock than `fabric().now()`.
 #pragma once
 
+#include <millrace/checkpoint/options.hpp>
 #include <millrace/worker_function.hpp>
 
 #include <optional>
@@ -25,6 +26,14 @@ struct Simulation {
   bool as_processes = false;
   /// The run fails as endless after this many receives, flushes and waits, of all workers together.
   std::uint64_t max_turns = 100'000'000;
+  /// A folder for checkpoints, as for `execute`; empty for none.
+  std::string checkpoint{};
+  /// The time between them, by the simulated clock.
+  std::chrono::nanoseconds checkpoint_every = std::chrono::milliseconds(1);
+  /// After this many turns all workers crash, unless they have ended: `simulate` then throws.
+  std::optional<std::uint64_t> crash_after_turns{};
+  /// @private For tests of the runtime.
+  detail::Disk* disk = &detail::Disk::real();
 };
 
 namespace detail {
@@ -42,9 +51,13 @@ void run_simulation(const Simulation& simulation, FunctionRef<void(Fabric&)> eac
 template <WorkerFunction F>
 auto simulate(const Simulation& simulation, F function) {
   detail::check_simulation(simulation);
+  const detail::CheckpointOptions checkpoints{.folder = simulation.checkpoint,
+                                              .every = simulation.checkpoint_every,
+                                              .disk = simulation.disk,
+                                              .simulated = true};
   const auto call = [&](Fabric& fabric) {
     return detail::call_worker_function(function, fabric,
-                                        {.memory_bytes = simulation.memory_bytes});
+                                        {.memory_bytes = simulation.memory_bytes, .checkpoints = simulation.checkpoint.empty() ? nullptr : &checkpoints});
   };
   using Result = std::invoke_result_t<decltype(call), Fabric&>;
   if constexpr (std::is_void_v<Result>) {

@@ -63,7 +63,7 @@ struct CaptureReader::State {
       }
       use(head, entry.subspan(sizeof(head)));
       checksum = head.checksum;
-      offset += entry.size();
+      last_entry = std::exchange(offset, offset + entry.size());
     } catch (const Error& error) {
       fail_here(error.what());
     }
@@ -175,6 +175,7 @@ struct CaptureReader::State {
   CaptureFile file;
   std::size_t size = 0;
   std::size_t offset = 0;  // Of the next entry.
+  std::size_t last_entry = 0;
   std::uint64_t checksum = 0;
   std::span<const std::byte> window;  // All of a part in memory, or the filled part of `storage`.
   std::size_t window_offset = 0;
@@ -233,6 +234,24 @@ void CaptureReader::expect_times(const TimeFormat& times) {
   }
   state_->frontier = times.minimum;
   state_->less_equal = times.less_equal;
+}
+
+CapturePlace CaptureReader::place() const {
+  return {state_->offset, state_->last_entry, state_->checksum};
+}
+
+std::span<const std::byte> CaptureReader::frontier() const { return state_->frontier; }
+
+bool CaptureReader::seek(const CapturePlace& place, std::span<const std::byte> frontier) {
+  State& state = *state_;
+  if (place.offset > state.size || place.last_entry + sizeof(EntryHead) > place.offset) {
+    return false;
+  }
+  state.offset = state.last_entry = place.last_entry;
+  state.checksum = load<EntryHead>(state.peek(sizeof(EntryHead)).data()).checksum;
+  state.offset = place.offset;
+  state.frontier.assign(frontier.begin(), frontier.end());
+  return state.checksum == place.checksum;
 }
 
 CaptureReader::Entry CaptureReader::next(Pool& pool) {

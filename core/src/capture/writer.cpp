@@ -56,6 +56,7 @@ struct CaptureWriter::State {
     const auto entry = std::as_writable_bytes(std::span(*out)).subspan(start);
     std::memcpy(entry.data(), &head, sizeof(head));
     fill(std::copy(first.begin(), first.end(), entry.data() + sizeof(head)));
+    last_entry = written_bytes + start;
     checksum = entry_checksum(entry, checksum);
     std::memcpy(entry.data(), &checksum, sizeof(checksum));
   }
@@ -72,6 +73,7 @@ struct CaptureWriter::State {
       }
       rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
     }
+    written_bytes += pending.size();
     pending.clear();
   }
 
@@ -86,6 +88,8 @@ struct CaptureWriter::State {
   CaptureFile file;
   std::string pending;  // Not yet in the file.
   std::string* out = &pending;
+  std::uint64_t written_bytes = 0;
+  std::uint64_t last_entry = 0;
   std::uint64_t checksum = 0;
   bool closed = false;
 };
@@ -103,6 +107,29 @@ CaptureWriter::CaptureWriter(const std::string& path, const CaptureHeader& heade
     state_->fail_to_write();
   }
   state_->start(header);
+}
+
+CaptureWriter::CaptureWriter(const std::string& path, const CaptureHeader& header,
+                             const CapturePlace& place)
+    : state_(new State(header)) {
+  if (!CaptureReader(path).seek(place, {})) {
+    fail(fmt::format("the capture {} has changed since its checkpoint", path));
+  }
+  State& state = *state_;
+  state.path = path;
+  state.file.descriptor = open_file(path.c_str(), O_WRONLY | O_APPEND);
+  if (state.file.descriptor < 0 ||
+      ::ftruncate(state.file.descriptor, static_cast<off_t>(place.offset)) != 0) {
+    state.fail_to_write();
+  }
+  state.written_bytes = place.offset;
+  state.last_entry = place.last_entry;
+  state.checksum = place.checksum;
+}
+
+CapturePlace CaptureWriter::flush() {
+  state_->flush();
+  return {state_->written_bytes, state_->last_entry, state_->checksum};
 }
 
 CaptureWriter::CaptureWriter(Capture& memory, const CaptureHeader& header)

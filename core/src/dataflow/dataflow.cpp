@@ -59,6 +59,9 @@ void Dataflow::seal() {
     built->logic->start();
   }
   unfinished_operators_ = operators_.size();
+  if (checkpoints) {
+    checkpoints->seal(*this);
+  }
   lifetime.state = FlowState::running;
   handshake.start();
   progress.join_peers();
@@ -70,16 +73,7 @@ void Dataflow::seal() {
   wire.listen();
 }
 
-bool Dataflow::schedule(Activations& activations) {
-  if (!running()) {
-    return state() == FlowState::building;
-  }
-  if (entered_) {
-    fail("a worker cannot step or wait inside an operator: return, and ask for another activation");
-  }
-  run_assured_ = true;
-  ++runs_;
-  enter([&] {
+[[gnu::always_inline]] inline void Dataflow::run_operators(Activations& activations) {
     const auto prepare = [&] {
       // Peers may be waiting for this worker's news, so that goes first unless an operator runs.
       if (!deferred_.empty()) [[unlikely]] {
@@ -101,6 +95,26 @@ bool Dataflow::schedule(Activations& activations) {
         watchers.note_run(next);
       }
     });
+}
+
+bool Dataflow::schedule(Activations& activations) {
+  if (!running()) {
+    return state() == FlowState::building;
+  }
+  if (entered_) {
+    fail("a worker cannot step or wait inside an operator: return, and ask for another activation");
+  }
+  run_assured_ = true;
+  ++runs_;
+  enter([&] {
+    if (checkpoints) [[unlikely]] {
+      checkpoints->before_run();
+      if (frozen) {
+        flush_outputs();
+        return propagate();
+      }
+    }
+    run_operators(activations);
   });
   if (!running()) {
     return false;
@@ -114,8 +128,12 @@ bool Dataflow::schedule(Activations& activations) {
       request_run();
     }
   }
-  if (unfinished_operators_ == 0 && tracker_.empty() && progress.untouched() &&
-      handshake.all_have_built()) {
+  bool ends = unfinished_operators_ == 0 && tracker_.empty() && progress.untouched() &&
+              handshake.all_have_built();
+  if (checkpoints) [[unlikely]] {
+    enter([&] { ends = checkpoints->after_run(activations.empty(), ends); });
+  }
+  if (ends) {
     progress.publish_rest();
     lifetime.state = FlowState::finished;
   }
@@ -184,6 +202,7 @@ void Dataflow::tear_down() {
     spent->states.reset();
     spent->logic.reset();
   }
+  checkpoints.reset();
   watchers.release();
   diagnosis.release();
   release_all(first_unflushed_, deferred_, resuming_);

@@ -59,6 +59,14 @@ void Edge::accept_remote(Traffic traffic) {
 
 std::size_t Edge::unanswered(std::size_t worker) const { return remote_->links[worker].unanswered; }
 
+std::uint32_t Edge::net_sent() const {
+  std::uint32_t net = 0;
+  for (std::size_t i = 0; remote_ && i < remote_->links.size(); ++i) {
+    net += remote_->links[i].sent - remote_->links[i].received;
+  }
+  return net;
+}
+
 void Edge::on_credit(std::size_t source, std::size_t bytes) {
   --remote_->links[source].unanswered;
   credit(bytes);

@@ -246,6 +246,7 @@ Relay add_feedback(const ScopeCore& scope, Name name, std::string_view type, Mer
   Edge& edge = add_input(scope, own);
   edge.wake = Wake::never;
   edge.back_edge = true;
+  own.reach = scope.depth == 0 ? Reach::retimes : Reach::one_record;
   edge.merge = merge;
   Dataflow& flow = *scope.flow;
   const TimeMap& advance = *map;

@@ -134,8 +134,15 @@ StreamRef with_room_inline(const StreamRef& input) {
   }
   const Relay relay = add_relay(input->scope, "Queue", type_of(*input));
   feed(input->scope, *relay.edge, input);
+  mark_incidental(*relay.output);
   return relay.output;
 }
+
+void mark_incidental(const StreamCore& stream) {
+  stream.scope.building().graph.nodes[stream.node].incidental = true;
+}
+
+bool is_saved(const ScopeCore& scope) { return scope.building().checkpoints != nullptr; }
 
 StreamRef add_inline(const StreamRef& input, Name name, std::string_view output_type,
                      const std::shared_ptr<InlineOperator>& reader) {

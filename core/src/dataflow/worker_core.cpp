@@ -44,8 +44,10 @@ void WorkerCore::count_edges(std::ptrdiff_t change) {
 }
 
 std::shared_ptr<Dataflow> WorkerCore::start(const Name& name, const TimeDomain& domain,
-                                            FunctionRef<void(const ScopeCore&)> build) {
+                                            FunctionRef<void(const ScopeCore&)> build, bool saved) {
+  std::unique_ptr<Checkpoints> checkpoints = folder && saved ? folder->open() : nullptr;
   const auto dataflow = std::make_shared<Dataflow>(*this, name, domain);
+  dataflow->checkpoints = std::move(checkpoints);
   dataflow->start();
   try {
     dataflow->enter([&] {

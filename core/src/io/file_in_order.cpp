@@ -1,3 +1,4 @@
+#include <millrace/containers/hash.hpp>
 #include <millrace/io/file_in_order.hpp>
 #include <millrace/support/printable.hpp>
 
@@ -6,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <filesystem>
 
 namespace millrace::detail {
 namespace {
@@ -58,6 +60,35 @@ std::size_t FileInOrder::read_at(std::span<char> room, std::uint64_t position) c
       fail_errno("cannot read " + file_.name);
     }
   }
+}
+
+void FileInOrder::seek(std::uint64_t offset) {
+  position_ = file_.base + offset;
+  last_read_.resize(std::min<std::uint64_t>(offset, kRememberedBytes));
+  last_read_.resize(read_at(last_read_, position_ - last_read_.size()));
+}
+
+FileInOrder::Identity FileInOrder::identity(std::uint64_t offset) const {
+  std::array<char, kHeadBytes> before;
+  const std::size_t wanted = std::min<std::uint64_t>(offset, before.size());
+  const std::size_t got = read_at(std::span(before).first(wanted), file_.base + offset - wanted);
+  return {status_of(opened_).st_ino, hash_bytes(before.data(), got)};
+}
+
+bool FileInOrder::find_again(const Identity& wanted, std::uint64_t offset) {
+  std::error_code ignored;
+  const auto folder = std::filesystem::canonical(file_.name, ignored).parent_path();
+  for (std::filesystem::directory_iterator next(folder, ignored), end;
+       !ignored && next != end && status_of(opened_).st_ino != wanted.inode;
+       next.increment(ignored)) {
+    struct stat status{};
+    if (::stat(next->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_ino == wanted.inode) {
+      opened_ = OpenFile(open_file(next->path().c_str(), O_RDONLY));
+    }
+  }
+  // A copy of the folder has other numbers, so the bytes decide.
+  return identity(offset).hash == wanted.hash;
 }
 
 // After a request to stop, only what a pipe or a followed file held at that moment is still read.

@@ -1,3 +1,4 @@
+#include <millrace/containers/hash.hpp>
 #include <millrace/io/text_plan.hpp>
 
 #include "io/descriptors.hpp"
@@ -102,6 +103,8 @@ TextFile inspect_path(const std::string& path, const TextOptions& options,
     fail_errno("cannot read " + file.name);
   }
   const auto head_bytes = static_cast<std::size_t>(got);
+  file.stamp = combine(combine(hash_bytes(head.data(), head_bytes), status.st_mtim.tv_sec),
+                       status.st_mtim.tv_nsec);
   if (reads_compressed_files && compression_of({head.data(), head_bytes}) != Compression::none) {
     file.kind = TextFile::Kind::whole;
     return file;

@@ -1,4 +1,5 @@
 #include <millrace/io/file_in_order.hpp>
+#include <millrace/io/text_places.hpp>
 #include <millrace/io/text_reader.hpp>
 #include <millrace/io/text_window.hpp>
 #include <millrace/io/words.hpp>
@@ -61,7 +62,12 @@ struct TextReader::State {
     for (; file_index < plan->files.size(); ++file_index, part = kNoEnd) {
       part = part == kNoEnd ? first_own_part(*plan, file_index, index, peers) : part + peers;
       const bool in_parts = file().kind == Kind::parts && !follows;
-      if (in_parts ? part * part_bytes < file().size : part == 0 && file().kind != Kind::spent) {
+      std::optional<Place> rest = Place{};
+      while (places && part * part_bytes <= file().size &&
+             !(rest = places->rest_of(file_index, part))) {
+        part += peers;
+      }
+      if (rest && (in_parts ? part * part_bytes < file().size : part == 0 && file().kind != Kind::spent)) {
         if (!in_parts) {
           in_order.emplace(file(), follows, stop);
         } else if (opened.get() < 0) {
@@ -73,6 +79,7 @@ struct TextReader::State {
         skipping = begin != 0;
         examined = begin != 0;
         form = file().form;
+        go_on_from(*rest);
         return true;
       }
       in_order.reset();
@@ -80,6 +87,36 @@ struct TextReader::State {
       counted_bytes = counted_lines = 0;
     }
     return false;
+  }
+
+  void go_on_from(const Place& rest) {
+    first_line = rest.lines;
+    if (follows && places) {
+      places->find_followed(*in_order);
+    }
+    if (rest.offset == 0) {
+      return;
+    }
+    if (in_order) {
+      std::string head(kHeadBytes, '\0');
+      head.resize(in_order->read_at(head, file().base));
+      form = examine_head(head, file().name);
+      in_order->seek(rest.offset);
+    }
+    plan->bytes_read->fetch_add(rest.offset - begin, std::memory_order_relaxed);
+    position = rest.offset;
+    skipping = false;
+    examined = true;
+  }
+
+  /// What it has handed on.
+  [[nodiscard]] Place place(std::uint64_t lines) const {
+    if (restarts || !reading) {
+      return {file_index, part == kNoEnd || restarts ? 0 : part + 1};
+    }
+    const std::uint64_t held = window.text().size() - spent;
+    const std::uint64_t offset = (in_order ? in_order->offset() : position) - held;
+    return skipping || !examined ? Place{file_index, part} : Place{file_index, part, offset, lines};
   }
 
   /// Appends to the window.
@@ -170,6 +207,8 @@ struct TextReader::State {
   std::size_t peers;
   std::optional<StopSignal> stop;
   bool follows;
+  std::optional<TextPlaces> places;  // If it is saved.
+  std::uint64_t first_line = 0;     // In its part.
 
   std::size_t file_index = 0;
   OpenFile opened;
@@ -203,6 +242,38 @@ TextReader::TextReader(const TextFiles& files, Cut cut, std::size_t index, std::
 
 TextReader::~TextReader() = default;
 
+class TextReader::Saved final : public SavedPart {
+ public:
+  explicit Saved(std::shared_ptr<TextReader> reader)
+      : SavedPart("position"), reader_(std::move(reader)), state_(*reader_->state_) {
+    lasts = true;
+    settings = state_.follows ? "followed"
+                              : fmt::format("parts of {} bytes", state_.plan->options.part_bytes);
+  }
+
+  void save(Saving& saving) override {
+    state_.places->save(saving.note, place(), state_.in_order ? &*state_.in_order : nullptr);
+  }
+  void restore(Notes& notes) override { state_.places->restore(notes); }
+  [[nodiscard]] std::uint64_t progress() const override {
+    const Place own = place();
+    return own.file + own.part + own.offset;
+  }
+
+ private:
+  [[nodiscard]] Place place() const { return state_.place(reader_->line_.in_part_); }
+
+  std::shared_ptr<TextReader> reader_;
+  State& state_;
+};
+
+void TextReader::keep(const std::shared_ptr<TextReader>& reader, Operator& owner) {
+  State& state = *reader->state_;
+  state.places.emplace(owner, *state.plan, state.follows);
+  state.stop.reset();  // The stream must not end at a request to stop.
+  add_part(owner, std::make_shared<Saved>(reader));
+}
+
 TextReader::Status TextReader::read(const Activator& activator) {
   State& state = *state_;
   text_ = {};
@@ -217,7 +288,7 @@ TextReader::Status TextReader::read(const Activator& activator) {
       return Status::ended;
     }
     state.reading = true;
-    line_.in_part_ = 0;
+    line_.in_part_ = state.first_line;
   }
   std::size_t fresh = state.window.text().size();
   // A byte-order mark and a carriage return are no part of the record.

@@ -1,9 +1,13 @@
+#include <millrace/checkpoint/disk.hpp>
+#include <millrace/containers/hash.hpp>
+#include <millrace/dataflow/dataflow.hpp>
 #include <millrace/io/descriptor_watch.hpp>
 #include <millrace/io/text_writer.hpp>
 
 #include "io/descriptors.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,10 +23,10 @@ constexpr Clock::duration kReopenDelay = std::chrono::milliseconds(20);
 
 struct TextWriter::State {
   /// Returns false for a named pipe that nobody reads yet.
-  bool open() {
-    constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY;
+  bool open(int how = O_CREAT | O_TRUNC) {
+    const int flags = how | O_WRONLY | O_NONBLOCK | O_NOCTTY;
     file = OpenFile(descriptor >= 0 ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, 3)
-                                    : open_file(name.c_str(), kFlags, 0666));
+                                    : open_file(name.c_str(), flags, 0666));
     struct stat status{};
     if (file.get() < 0) {
       const int cause = errno;
@@ -73,6 +77,14 @@ TextWriter::TextWriter(const std::string& path, std::string_view start)
   pending_.reserve(3 * kBufferBytes);
 }
 
+TextWriter::TextWriter(const std::string& path, std::uint64_t bytes)
+    : state_(new State{path}), bytes_(bytes) {
+  if (!state_->open(O_APPEND) || ::ftruncate(state_->file.get(), static_cast<off_t>(bytes)) != 0) {
+    fail_errno("cannot write " + path);
+  }
+  pending_.reserve(3 * kBufferBytes);
+}
+
 TextWriter::~TextWriter() = default;
 
 bool TextWriter::write(const Activator& own) {
@@ -91,6 +103,7 @@ bool TextWriter::write(const Activator& own) {
     const ssize_t wrote = state.write_some(std::string_view(pending_).substr(written_));
     if (wrote >= 0) {
       written_ += static_cast<std::size_t>(wrote);
+      bytes_ += static_cast<std::size_t>(wrote);
     } else if (errno == EAGAIN) {
       state.watcher->wait(own);
       return false;
@@ -108,6 +121,57 @@ void TextWriter::close() {
   if (!std::exchange(state_->closed, true) && ::close(state_->file.release()) != 0 &&
       errno != EINTR) {
     fail_errno("cannot write " + state_->name);
+  }
+}
+
+TextOutput::TextOutput(const Operator& owner, const std::string& path, std::string_view start)
+    : SavedPart("length"),
+      owner_(owner),
+      path_(path),
+      start_(start),
+      writes_(owner.dataflow.fabric().index() == 0) {
+  lasts = true;
+  struct stat status{};
+  if (!is_saved(owner)) {
+    begin();
+  } else if (writes_ && path != "/dev/null" &&
+             (named_descriptor(path, STDOUT_FILENO) >= 0 ||
+              (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)))) {
+    refuse_checkpoints(owner, fmt::format("what is written to {} cannot be taken back after a "
+                                          "crash. Give it the name of a regular file",
+                                          path == "-" ? "standard output" : path));
+  }
+}
+
+std::uint64_t TextOutput::end_hash() const {
+  std::string end(std::min<std::uint64_t>(bytes_, 4096), '\0');
+  end.resize(Disk::read(path_, bytes_ - end.size(), end));
+  return millrace::hash(end);
+}
+
+void TextOutput::save(Saving& saving) {
+  if (file && file->bytes() != bytes_ && path_ != "/dev/null") {
+    bytes_ = file->bytes();
+    hash_ = end_hash();
+    saving.sync(path_);
+  }
+  saving.note.add(bytes_);
+  saving.note.add(hash_);
+}
+
+void TextOutput::restore(Notes& notes) {
+  bytes_ = notes.by_worker[0].number();
+  hash_ = notes.by_worker[0].number();
+  if (writes_ && bytes_ != 0 && (::access(path_.c_str(), F_OK) != 0 || end_hash() != hash_)) {
+    fail_resume(owner_, fmt::format("{} no longer starts with the {} bytes that it had written. Put "
+                                    "it back, or remove the checkpoint folder to start afresh",
+                                    path_, bytes_));
+  }
+}
+
+void TextOutput::begin() {
+  if (writes_) {
+    bytes_ != 0 ? file.emplace(path_, bytes_) : file.emplace(path_, start_);
   }
 }
 

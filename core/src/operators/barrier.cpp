@@ -4,10 +4,13 @@
 namespace millrace {
 
 struct Barrier::State {
-  explicit State(Worker& own)
-      : worker(own), flow(own.dataflow("Barrier", [this](Scope<>& scope) {
-          scope.from(arrivals).probe(probe);
-        })) {}
+  explicit State(Worker& own) : worker(own), flow(start()) {}
+
+  // It has nothing that a checkpoint would need.
+  Flow start() {
+    const auto build = [this](Scope<>& scope) { scope.from(arrivals).probe(probe); };
+    return worker.start<Epoch>("Barrier", build, false);
+  }
 
   Worker& worker;
   Input<std::uint8_t> arrivals;  // Only its time is used.

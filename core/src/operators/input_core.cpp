@@ -1,6 +1,8 @@
 #include <millrace/dataflow/worker_core.hpp>
 #include <millrace/operators/input_core.hpp>
 
+#include "operators/input_place.hpp"
+
 namespace millrace::detail {
 namespace {
 
@@ -17,6 +19,8 @@ class InputCore::InputLogic final : public Logic {
     input_->release();
     input_->stash_.clear();
     input_->output_ = nullptr;
+    input_->ended_before_ = input_->place_ != nullptr && input_->place_->ended;
+    input_->place_ = nullptr;
   }
 
   bool run() override {
@@ -43,6 +47,22 @@ StreamRef InputCore::attach(const std::shared_ptr<InputCore>& input, const Scope
   return add_output(scope, std::move(output), type);
 }
 
+void InputCore::keep_place(const std::shared_ptr<InputCore>& input, Merge merge) {
+  if (Operator& owner = input->output_->owner(); is_saved(owner)) {
+    auto place = std::make_shared<SavedPlace>(input, owner, merge);
+    input->place_ = place.get();
+    add_part(owner, std::move(place));
+  }
+}
+
+bool InputCore::resume() {
+  if (place_ != nullptr) {
+    place_->asked = true;
+  }
+  check_open();
+  return !ended_before_ && (place_ == nullptr || !place_->ended);
+}
+
 void InputCore::add_initial_capability() {
   flow_->progress.add_initial_capability(output_->location());
 }
@@ -56,8 +76,10 @@ bool InputCore::check_open() const {
   }
   if (!flow_->running()) [[unlikely]] {
     flow_->lifetime.throw_if_stopped(false);
+  } else if (place_ != nullptr) [[unlikely]] {
+    place_->check_asked();
   }
-  return flow_->running();
+  return flow_->running() && output_ != nullptr;
 }
 
 Buffer InputCore::acquire(std::size_t bytes) {
@@ -79,19 +101,25 @@ void InputCore::flush() {
   ship_rest();
 }
 
+inline void InputCore::pass_on(const Word* time, const RawBatch& batch) {
+  if (place_ != nullptr) [[unlikely]] {
+    return place_->pass_on(time, batch);
+  }
+  output_->owner().records_fed += batch.count;
+  output_->readers.push(time, batch);
+}
+
 void InputCore::ship(const Word* time, const RawBatch& batch) {
-  if (!flow_->running()) {
+  if (!flow_->running() || output_ == nullptr || (place_ != nullptr && place_->ended)) {
     return;
   }
+  const bool held = place_ != nullptr && place_->holds(time);
   unstepped_bytes_ += batch.bytes;
   const bool path_is_free = std::exchange(path_is_free_, false) || !flow_->entered();
-  if (path_is_free && stash_.empty()) [[likely]] {
+  if (path_is_free && stash_.empty() && !held) [[likely]] {
     begun_inside_ = false;
     flow_->enter([&] {
-      output_->owner().take_turn([output = output_, time, &batch] {
-        output->owner().records_fed += batch.count;
-        output->readers.push(time, batch);
-      });
+      output_->owner().take_turn([this, time, &batch] { pass_on(time, batch); });
       // The caller goes on to add a record or to change the time, and expects nothing to be open.
       if (begun_inside_) [[unlikely]] {
         ship_rest();
@@ -102,15 +130,19 @@ void InputCore::ship(const Word* time, const RawBatch& batch) {
   const std::size_t words = flow_->tracker().domain(output_->location()).words;
   stash_.push({keep(batch, flow_->fabric().pool()), {time, time + words}});
   output_->update(time, 1);
-  output_->owner().activator.activate();
+  if (!held) {
+    output_->owner().activator.activate();
+  }
 }
 
 void InputCore::drain_stash() {
   // What is sent meanwhile waits for the next run.
-  for (Fifo<Stashed> waiting = std::move(stash_); !waiting.empty();) {
-    const Stashed next = waiting.pop();
-    output_->owner().records_fed += next.batch.count;
-    output_->readers.push(next.time.data(), next.batch.raw());
+  std::size_t waiting = 0;
+  stash_.for_each([&](const Stashed&) { ++waiting; });
+  for (; waiting != 0 && (place_ == nullptr || !place_->holds(stash_.front().time.data()));
+       --waiting) {
+    const Stashed next = stash_.pop();
+    pass_on(next.time.data(), next.batch.raw());
     output_->update(next.time.data(), -1);
   }
 }

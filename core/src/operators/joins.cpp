@@ -1,6 +1,10 @@
+#include <millrace/operators/keyed/in_order.hpp>
 #include <millrace/operators/keyed/shared_join.hpp>
 
 namespace millrace::detail {
+
+template Vec<Timed<Epoch>> requeue_slots(ChangedEntries::Extent, const Epoch*, TimeQueue<Epoch>&,
+                                         Notes&);
 
 bool Holding::waits(std::uint64_t records, const Activator& own) {
   const Clock::time_point now = fabric_->now();

@@ -24,7 +24,8 @@ Ticker::Ticker(const LiveOptions& options, const Fabric& fabric)
 bool Ticker::advance(Capability<Epoch>& capability, const Activator& own) {
   const Clock::time_point now = fabric_->now();
   const auto ticks = (now - start_) / options_.tick;
-  const auto epoch = static_cast<Epoch>(ticks);
+  first_ = first_.value_or(saved_->time);
+  const Epoch epoch = *first_ + static_cast<Epoch>(ticks);
   while (options_.probe && !open_.empty() && options_.probe->complete(open_.front())) {
     open_.pop();
     --open_count_;
@@ -32,7 +33,7 @@ bool Ticker::advance(Capability<Epoch>& capability, const Activator& own) {
   const bool due = epoch > capability.time();
   const bool capped = due && options_.probe && open_count_ >= options_.max_open_epochs;
   if (due && !capped) {
-    capability.downgrade(epoch);
+    capability.downgrade(saved_->time = epoch);
     if (options_.probe) {
       open_.push(epoch);
       ++open_count_;

@@ -4,7 +4,9 @@
 namespace millrace::detail {
 
 BuilderCore::BuilderCore(const ScopeCore& scope, Name name)
-    : scope_(scope), operator_(&add_operator(scope, std::move(name))) {}
+    : scope_(scope), operator_(&add_operator(scope, std::move(name))) {
+  operator_->reach = Reach::unknown;
+}
 
 BuilderCore::~BuilderCore() = default;
 
@@ -60,8 +62,11 @@ void BuilderCore::add_initial_capability(const OutputCore& output) const {
   scope_.add_initial_capability(output);
 }
 
-void BuilderCore::build(Logic* logic) {
+void BuilderCore::build(Logic* logic, bool is_const) {
   std::unique_ptr<Logic> owned(logic);
+  if (is_const && operator_->reach == Reach::unknown) {
+    operator_->reach = Reach::named_state;
+  }
   for (const Edge* input : unbuilt().inputs) {
     for (const OutputBase* output : operator_->outputs) {
       const auto& paths = static_cast<const OutputCore*>(output)->paths;

@@ -5,13 +5,17 @@ namespace millrace {
 
 Worker::Worker(Fabric& fabric, const WorkerOptions& options)
     : Scheduler(fabric),
-      core_(new detail::WorkerCore(*this, options.memory_bytes, options.monitor)) {}
+      core_(new detail::WorkerCore(*this, options.memory_bytes, options.monitor)) {
+  if (options.checkpoints != nullptr) {
+    core_->folder = detail::CheckpointFolder::make(*core_, *options.checkpoints);
+  }
+}
 
 Worker::~Worker() noexcept(false) { core_->shut_down(); }
 
 Flow Worker::start(const Name& name, const detail::TimeDomain& domain,
-                   FunctionRef<void(const detail::ScopeCore&)> build) {
-  return Flow(core_->start(name, domain, build));
+                   FunctionRef<void(const detail::ScopeCore&)> build, bool saved) {
+  return Flow(core_->start(name, domain, build, saved));
 }
 
 void Worker::run_until(FunctionRef<bool()> done) { core_->run_until(done); }

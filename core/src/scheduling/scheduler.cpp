@@ -30,6 +30,7 @@ struct Recent {
 struct RemoteEntry {
   std::shared_ptr<detail::RemoteSlot> slot;
   Activator target;
+  bool expected;
 };
 
 }  // namespace
@@ -183,13 +184,13 @@ void Scheduler::fire_timers() {
   }
 }
 
-RemoteActivator Scheduler::add_remote(const Activator& target) {
+RemoteActivator Scheduler::add_remote(const Activator& target, bool expected) {
   if (!state_->mailbox) {
     state_->mailbox = std::make_shared<detail::Mailbox>(fabric_);
   }
   auto slot = std::make_shared<detail::RemoteSlot>();
   slot->number = static_cast<std::uint32_t>(state_->remotes.size());
-  state_->remotes.push_back({slot, target});
+  state_->remotes.push_back({slot, target, expected});
   RemoteActivator remote;
   remote.target_ = std::make_shared<detail::RemoteTarget>();
   remote.target_->mailbox = state_->mailbox;
@@ -316,7 +317,7 @@ Fabric::Wakeup Scheduler::sleep(Clock::time_point deadline) {
   const bool has_spares = fabric_.pool().stats().spare_bytes != 0;
   const bool trims = has_spares && state.next_trim < deadline;
   const bool outside = std::any_of(state.remotes.begin(), state.remotes.end(),
-                                   [](const RemoteEntry& entry) { return entry.target.live(); });
+                                   [](const RemoteEntry& entry) { return entry.expected && entry.target.live(); });
   const Fabric::Wait terms{trims ? state.next_trim : deadline, !outside};
   const detail::Doing doing(*vitals_, detail::Vitals::kWaiting);
   if (vitals_->observed == 0) [[likely]] {

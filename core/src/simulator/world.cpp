@@ -133,6 +133,9 @@ void World::hand_over() {
 }
 
 Fiber& World::next_turn() {
+  if (turns_ == simulation_.crash_after_turns && returned_ != actors_.size()) {
+    record({running_, fmt::format("crashed after {} turns, as asked", turns_)});
+  }
   if (turns_++ == simulation_.max_turns) {
     record({running_,
             fmt::format("the run has not ended after {} turns; if it is only long, raise max_turns",

@@ -61,6 +61,9 @@ millrace_status millrace_reader_next(millrace_reader* reader, int64_t timeout,
 uint64_t millrace_reader_frontier(const millrace_reader* reader);
 /* The first time that it gets, and the first that it has missed before that. */
 void millrace_reader_start(const millrace_reader* reader, uint64_t* time, uint64_t* missed_from);
+/* With the option "acknowledges=yes": all records before `time`, which is not past the frontier,
+ * are safe. A successor with the same "id" starts there. At the end, acknowledge the frontier. */
+millrace_status millrace_reader_acknowledge(millrace_reader* reader, uint64_t time);
 /* Turns the reader into a stream of its batches, whose release closes it. */
 void millrace_reader_to_stream(millrace_reader* reader, struct ArrowArrayStream* stream);
 /* Frees the reader. */

@@ -96,6 +96,7 @@ ReaderOptions reader_options(const char* const* options) {
   ReaderOptions all;
   given.take("id", all.id);
   given.take("publisher_timeout", all.publisher_timeout);
+  all.acknowledges = given.take_choice("acknowledges", "no", "yes");
   all.binary = given.take_choice("strings", "utf8", "binary");
   given.take_common(all);
   return all;

@@ -195,6 +195,17 @@ void millrace_reader_start(const millrace_reader* reader, uint64_t* time, uint64
   *missed_from = reader->reader.start().missed_from;
 }
 
+millrace_status millrace_reader_acknowledge(millrace_reader* reader, uint64_t time) {
+  return mrd::guarded([&] {
+    mrd::require_given(reader);
+    if (reader->unsent.owner && time > reader->unsent.time) {
+      mrd::fail(fmt::format("a batch of time {} is yet to be received", reader->unsent.time));
+    }
+    reader->reader.acknowledge(time);
+    return MILLRACE_OK;
+  });
+}
+
 void millrace_reader_to_stream(millrace_reader* reader, ArrowArrayStream* stream) {
   static constexpr auto own = [](ArrowArrayStream* self) {
     return static_cast<millrace_reader*>(self->private_data);

@@ -3,6 +3,7 @@
 #include "csv/splitter.hpp"
 #include "text/unpacked_file.hpp"
 
+#include <millrace/io/text_places.hpp>
 #include <millrace/state/per_time.hpp>
 #include <millrace/support/printable.hpp>
 
@@ -28,8 +29,9 @@ class TableReader::State {
         peers_(place.peers),
         part_bytes_(std::min(plan_->options.part_bytes, kMostLoadedBytes)),
         parser_(make_parser(schema, options, place.pool)),
-        scout_(peers_ > 1 ? make_parser(schema, options, place.pool) : nullptr) {
-    if (live_ && live_->follow) {
+        divides_(peers_ > 1 || place.saved),
+        scout_(divides_ ? make_parser(schema, options, place.pool) : nullptr) {
+    if (follows()) {
       check_followable(*plan_);
     }
   }
@@ -116,10 +118,66 @@ class TableReader::State {
 
   void flush(RowSink& sink) { parser_->stage.send(sink); }
 
+  [[nodiscard]] bool can_pause() const { return !restarts_ && !was_cut_; }
+
+  /// Returns the settings that a checkpoint notes.
+  std::string keep(const Operator& owner) {
+    places_.emplace(owner, *plan_, follows());
+    if (live_) {
+      live_->stop.reset();  // The stream must not end at a request to stop.
+    }
+    return follows() ? "followed" : fmt::format("parts of {} bytes", part_bytes_);
+  }
+
+  /// All before it has been parsed.
+  [[nodiscard]] detail::Place place() const {
+    const detail::Place start{to_read_.file, to_read_.part.value_or(0)};
+    if (reading_ && begun_ && !whole_ && last_start_ < 0) {
+      return {start.file, start.part + 1};
+    }
+    if (!reading_ || !begun_) {
+      return reading_ && rest_.offset != 0 ? rest_ : start;
+    }
+    return rest_.offset != 0 ? rest_
+                             : detail::Place{start.file, start.part,
+                                             position_ - window_.text().size(), parser_->line};
+  }
+
+  void save(ByteWriter& note) {
+    places_->save(note, place(), whole_ ? &whole_->file() : nullptr);
+    const Prefix known = current_.file == to_read_.file ? before_ : Prefix{to_read_.file};
+    const Prefix own = std::max(known, floor_);
+    for (const std::uint64_t number :
+         {own.file, own.parts, own.lines, static_cast<std::uint64_t>(own.quoting)}) {
+      note.add(number);
+    }
+  }
+
+  void restore(Notes& notes) {
+    places_->restore(notes);
+    std::vector<Prefix> all;
+    for (ByteReader& note : notes.by_worker) {
+      all.push_back({note.number(), note.number(), note.number(),
+                     static_cast<Quoting>(note.number() % kQuotings)});
+    }
+    floor_ = follows() ? Prefix{} : std::ranges::min(all);
+    to_load_.file = to_read_.file = floor_.file;
+  }
+
  private:
   struct Position {
     std::size_t file = 0;
     std::optional<std::uint64_t> part;
+  };
+
+  /// What the first parts of a file add up to.
+  struct Prefix {
+    auto operator<=>(const Prefix&) const = default;
+
+    std::uint64_t file = 0;
+    std::uint64_t parts = 0;
+    std::uint64_t lines = 0;
+    Quoting quoting = Quoting::cell_start;
   };
 
   /// A file that is read in parts.
@@ -149,9 +207,15 @@ class TableReader::State {
   };
 
   [[nodiscard]] bool stopped() const { return live_ && live_->stop && live_->stop->requested(); }
+  [[nodiscard]] bool follows() const { return live_ && live_->follow; }
+
+  [[nodiscard]] std::optional<detail::Place> rest_of(const Position& at) const {
+    return places_ ? places_->rest_of(at.file, *at.part) : detail::Place{};
+  }
+
   [[nodiscard]] bool in_parts(std::size_t file) const {
-    return peers_ > 1 && plan_->files[file].kind == TextFile::Kind::parts &&
-           !(live_ && live_->follow);
+    return divides_ && plan_->files[file].kind == TextFile::Kind::parts &&
+           !follows();
   }
 
   /// After a request to stop, the loader may still be waiting for room.
@@ -166,8 +230,11 @@ class TableReader::State {
     for (; at.file < plan_->files.size(); ++at.file, at.part.reset()) {
       const TextFile& file = plan_->files[at.file];
       at.part = at.part.value_or(first_own_part(*plan_, at.file, index_, peers_));
+      if (at.file == floor_.file && *at.part < floor_.parts) {
+        *at.part += (floor_.parts - *at.part + peers_ - 1) / peers_ * peers_;
+      }
       if (in_parts(at.file) ? *at.part * part_bytes_ < file.size
-                            : !only_parts && at.part == 0U && file.kind != TextFile::Kind::spent) {
+                            : !only_parts && at.part == 0U && file.kind != TextFile::Kind::spent && rest_of(at)) {
         return true;
       }
     }
@@ -179,7 +246,7 @@ class TableReader::State {
     if (std::exchange(current_.file, to_read_.file) != to_read_.file) {
       current_.open(file, *parser_);
       heard_.erase(heard_.begin(), heard_.lower_bound({to_read_.file, 0}));
-      before_ = {};
+      before_ = to_read_.file == floor_.file ? floor_ : Prefix{to_read_.file};
     }
     // It waits for its own summary too, which shows that the part is loaded.
     for (;; ++before_.parts) {
@@ -218,6 +285,15 @@ class TableReader::State {
     window_.drop(skipped);
     ends_file_ = position_ == file.size;
     needs_more_ = false;
+    // A part that a checkpoint has is still loaded, since its summary serves later ones.
+    if (const auto rest = rest_of(to_read_); !rest) {
+      last_start_ = -1;
+    } else if (rest->offset != 0) {
+      const std::size_t done = rest->offset - (begin + skipped);
+      last_start_ -= static_cast<std::ptrdiff_t>(done);
+      window_.drop(std::min(done, window_.text().size()));
+      parser_->line = rest->lines;
+    }
     return reading_ = begun_ = true;
   }
 
@@ -237,11 +313,17 @@ class TableReader::State {
     whole_.emplace(*plan_, plan_->files[to_read_.file], live_);
     parser_->file = plan_->files[to_read_.file].name;
     restart();
+    rest_ = *rest_of(to_read_);
+    if (places_ && follows()) {
+      places_->find_followed(whole_->file());
+    }
     return reading_ = true;
   }
 
   void restart() {
     window_.clear();
+    position_ = 0;
+    rest_ = {};
     begun_ = ends_file_ = restarts_ = false;
     tried_bytes_ = 0;
     last_start_ = kNoLastRow;
@@ -249,7 +331,12 @@ class TableReader::State {
 
   Status fill_whole(const Activator& own) {
     using Read = UnpackedFile::Status;
+    const std::size_t held_before = window_.text().size();
     const Read status = std::exchange(was_cut_, false) ? Read::cut : whole_->read(window_, own);
+    position_ += window_.text().size() - held_before;
+    if (begun_) {
+      skip_to_rest();
+    }
     was_cut_ = status == Read::cut && window_.text().size() > tried_bytes_;  // Whole rows go first.
     if (status == Read::cut && window_.text().size() <= tried_bytes_) {
       warn_of_cut(parser_->file, window_.text());
@@ -283,13 +370,31 @@ class TableReader::State {
     }
     const TextForm form = examine_head(head, file.name);
     const char newline = form.cr_ends_lines ? '\r' : '\n';
-    const bool patient = file.kind != TextFile::Kind::stream && !(live_ && live_->follow);
+    const bool patient = file.kind != TextFile::Kind::stream && !follows();
     if (const auto syntax =
             parser_->begin(head.substr(form.mark_bytes), newline, ends_file_, patient)) {
       const std::size_t skipped = form.mark_bytes + syntax->head_bytes;
       parser_->line = 1 + count_lines(head.substr(0, skipped), newline);
       window_.drop(skipped);
       begun_ = true;
+      skip_to_rest();
+    }
+  }
+
+  /// Drops the rows of a whole file that a checkpoint has.
+  void skip_to_rest() {
+    if (rest_.offset == 0) {
+      return;
+    }
+    if (rest_.offset > position_ && !whole_->packed()) {
+      whole_->file().seek(position_ = rest_.offset);
+      window_.clear();
+    }
+    const std::uint64_t start = position_ - window_.text().size();
+    window_.drop(std::min(position_, std::max(rest_.offset, start)) - start);
+    tried_bytes_ = 0;
+    if (rest_.offset <= position_) {
+      parser_->line = std::exchange(rest_, {}).lines;
     }
   }
 
@@ -308,6 +413,7 @@ class TableReader::State {
   std::size_t peers_;
   std::size_t part_bytes_;
   std::unique_ptr<RowParser> parser_;
+  bool divides_;
 
   // Loading. It may be a file ahead, and so has a parser of its own for headers.
   std::unique_ptr<RowParser> scout_;
@@ -322,14 +428,13 @@ class TableReader::State {
   Position to_read_;
   Opened current_;
   ArenaMap<std::pair<std::uint64_t, std::uint64_t>, PartSummary> heard_;
-  struct {
-    std::uint64_t parts = 0;
-    std::uint64_t lines = 0;
-    Quoting quoting = Quoting::cell_start;
-  } before_;  // The current part.
+  Prefix before_;  // The current part.
+  Prefix floor_;   // A checkpoint has all of that.
+  std::optional<TextPlaces> places_;
+  detail::Place rest_;  // Where a checkpoint goes on in a whole file, until the window is there.
   std::optional<UnpackedFile> whole_;
   TextWindow window_{4 * UnpackedFile::kReadBytes};
-  std::uint64_t position_ = 0;  // Of the byte after the window, in a part.
+  std::uint64_t position_ = 0;  // Of the byte after the window, in the unpacked file.
   std::ptrdiff_t last_start_ = 0;
   std::size_t tried_bytes_ = 0;  // So much of the window holds no whole row.
   bool reading_ = false;
@@ -354,6 +459,30 @@ TableReader::TableReader(const TextFiles& files, const Schema& schema, const Jso
     : state_(new State(files, schema, options, place)) {}
 TableReader::~TableReader() = default;
 
+class TableReader::Saved final : public SavedPart {
+ public:
+  explicit Saved(std::shared_ptr<TableReader> reader)
+      : SavedPart("position"), reader_(std::move(reader)) {
+    lasts = true;
+  }
+
+  void save(Saving& saving) override { reader_->state_->save(saving.note); }
+  void restore(Notes& notes) override { reader_->state_->restore(notes); }
+  [[nodiscard]] std::uint64_t progress() const override {
+    const detail::Place own = reader_->state_->place();
+    return own.file + own.part + own.offset;
+  }
+
+ private:
+  std::shared_ptr<TableReader> reader_;
+};
+
+void TableReader::keep(const std::shared_ptr<TableReader>& reader, Operator& owner) {
+  const auto part = std::make_shared<Saved>(reader);
+  part->settings = reader->state_->keep(owner);
+  add_part(owner, part);
+}
+
 TableReader::Status TableReader::load(PartSummary& summary, const Activator& own) {
   return state_->load(summary, own);
 }
@@ -361,6 +490,8 @@ void TableReader::learn(const PartSummary& summary) { state_->learn(summary); }
 TableReader::Status TableReader::read(RowSink& sink, const Activator& own, bool heard_all) {
   return state_->read(sink, own, heard_all);
 }
+bool TableReader::can_pause() const { return state_->can_pause(); }
+
 void TableReader::flush(RowSink& sink) { state_->flush(sink); }
 
 }  // namespace millrace::detail

@@ -45,6 +45,9 @@ class UnpackedFile {
     return settle(status);
   }
 
+  [[nodiscard]] FileInOrder& file() { return file_; }
+  [[nodiscard]] bool packed() const { return inflater_ != nullptr; }
+
  private:
   Status read_raw(TextWindow& window, const Activator& own) {
     std::size_t filled = 0;

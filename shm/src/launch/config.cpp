@@ -77,6 +77,13 @@ bool apply_runtime_flag(Config& config, std::string_view flag,
     }
   } else if (flag == "--trace-limit") {
     config.trace_limit_bytes = detail::parse_size(flag, value());
+  } else if (flag == "--checkpoint") {
+    config.checkpoint = value();
+    if (config.checkpoint.empty()) {
+      refuse("--checkpoint needs the name of a folder");
+    }
+  } else if (flag == "--checkpoint-every") {
+    config.checkpoint_every = detail::parse_duration(flag, value());
   } else if (flag == "--no-status") {
     config.status = false;
   } else {
@@ -110,7 +117,7 @@ std::size_t detail::parse_size(std::string_view flag, std::string_view text) {
 
 std::chrono::nanoseconds detail::parse_duration(std::string_view flag, std::string_view text) {
   static constexpr Unit kUnits[] = {
-      {"ns", 1}, {"us", 1'000}, {"ms", 1'000'000}, {"s", 1'000'000'000}};
+      {"ns", 1}, {"us", 1'000}, {"ms", 1'000'000}, {"s", 1'000'000'000}, {"m", 60'000'000'000}, {"min", 60'000'000'000}, {"h", 3'600'000'000'000}};
   if (text == "0" || text == "forever") {
     return text == "0" ? std::chrono::nanoseconds::zero() : std::chrono::nanoseconds::max();
   }
@@ -122,6 +129,7 @@ std::chrono::nanoseconds detail::parse_duration(std::string_view flag, std::stri
 
 Config Config::from_args(int argc, const char* const* argv, std::string_view usage) {
   Config config;
+  bool has_interval = false;
   for (int i = 1; i < argc; ++i) {
     const std::string_view word = argv[i];
     if (word == "--") {
@@ -153,10 +161,15 @@ Config Config::from_args(int argc, const char* const* argv, std::string_view usa
       refuse(fmt::format(
           "unknown flag {}: see --help{}", flag,
           usage.empty() ? ", or declare it in the usage given to Config::from_args" : ""));
+    } else {
+      has_interval |= flag == "--checkpoint-every";
     }
     if (flag.size() < word.size() && !value_used) {
       refuse(fmt::format("{} takes no value", flag));
     }
+  }
+  if (has_interval && config.checkpoint.empty()) {
+    refuse("--checkpoint-every needs --checkpoint FOLDER");
   }
   return config;
 }
@@ -176,6 +189,8 @@ std::string detail::runtime_help() {
       "  --processes N          share them among N processes (default: 1, so threads)\n"
       "  --memory SIZE          each worker's budget for data in flight (default: 64M)\n"
       "  --spin TIME            how long an idle worker polls before it sleeps (default: 50us)\n"
+      "  --checkpoint FOLDER    take checkpoints there, and go on from the last one\n"
+      "  --checkpoint-every TIME  the time between them (default: 1s)\n"
       "  --trace FILE           write a timeline that Perfetto opens\n"
       "  --trace-limit SIZE     stop tracing at this size (default: 512M)\n"
       "  --graph FILE           write the dataflows for Graphviz\n"

@@ -107,7 +107,7 @@ bool is_garbage(StreamFile& file) {
     return true;
   }
   sweep(file);
-  return spent(file) || !publishers_ended_cleanly(file);
+  return spent(file) || (!publishers_ended_cleanly(file) && !awaits_return(file));
 }
 
 }  // namespace

@@ -40,13 +40,45 @@ LaneWriter::LaneWriter(Membership membership, std::size_t worker, const PublishO
       ringer_(lane_.control().news_bell, file().header().news_futex, lane_.index),
       options_(options),
       largest_bytes_(std::min(lane_.entry.stride, kMaxBufferBytes)),
-      frontier_(membership_.ticket().start.time) {
+      frontier_(membership_.ticket().start.time), beyond_(relaxed(lane_.control().beyond)) {
   for (std::uint32_t i = 0; i < lane_.entry.buffers; ++i) {
     file().reserve(offset_of(i), lane_.entry.buffer_bytes);
     buffers_[i].reserved_bytes = lane_.entry.buffer_bytes;
   }
   block_.references = 0;
   block_.release = [](Block*) noexcept {};
+  if (membership_.ticket().returned) {
+    take_over();
+  }
+}
+
+void LaneWriter::take_over() {
+  LaneControl& control = lane_.control();
+  head_ = acquired(control.head);
+  head_ += lane_.holds(head_) ? 1 : 0;
+  set_released(control.head, head_);
+  tail_ = std::min(relaxed(control.tail), head_);
+  if (head_ - tail_ > kSlots) {
+    file().damaged("a lane has more batches than slots");
+  }
+  records_ = relaxed(control.records);
+  frontier_ = relaxed(control.frontier);
+  beyond_ = relaxed(control.beyond);
+  closed_ = relaxed(control.closed) == LaneControl::kClosed;
+  for (std::uint64_t position = tail_; position != head_; ++position) {
+    const std::uint32_t buffer = relaxed(lane_.slot(position).place) >> BatchSlot::kOffsetBits;
+    if (buffer < lane_.entry.buffers) {
+      buffers_[buffer].until = position + 1;
+    }
+  }
+  refresh();
+}
+
+std::uint64_t LaneWriter::next_number() const { return lane_.control().first_number + head_; }
+
+std::uint64_t LaneWriter::first_needed() {
+  refresh();
+  return lane_.control().first_number + tail_;
 }
 
 std::size_t LaneWriter::offset_of(std::uint32_t buffer) const {
@@ -200,6 +232,7 @@ bool LaneWriter::wait_for_room(std::size_t bytes, bool roomy, Timeout timeout) {
     if (refresh() && find_room(bytes, roomy)) {
       return true;
     }
+    set_relaxed(lane_.control().starved, head_ + tail_ + 1);
     for (int i = 0; i < kPausesPerCursorPoll; ++i) {
       Machine::pause();
     }
@@ -348,6 +381,9 @@ void LaneWriter::check_reachable() {
   if (!awaits_subscriber() || !file().removed()) {
     return;
   }
+  if (relaxed(lane_.control().origin) != 0) {
+    file().refuse(fmt::format("cannot reach its subscribers: {}. Start it again", kRemovedText));
+  }
   // Subscribers look for it under the name. Dying there too keeps them from waiting for ever.
   try {
     const std::size_t seat = membership_.ticket().seat;
@@ -363,6 +399,17 @@ void LaneWriter::check_reachable() {
   file().refuse(fmt::format("cannot reach its subscribers: {}. Publish it again", kRemovedText));
 }
 
+bool LaneWriter::is_cut_off() const {
+  for (std::size_t seat = 1; seat < kSeats; ++seat) {
+    if ((relaxed(lane_.control().readers) & bit(seat)) != 0 &&
+        relaxed(file().header().subscriber[seat].token) != 0 &&
+        !file().held(kSubscriberLocks + seat) && file().removed()) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool LaneWriter::must_fail() const {
   return options_.when_deserted == WhenDeserted::fail && relaxed(lane_.control().deserted) != 0;
 }
@@ -376,6 +423,9 @@ void LaneWriter::tend(Instant time) {
       }
     }
     check_reachable();
+    if (is_cut_off()) {
+      file().refuse(fmt::format("cannot reach a subscriber that is away: {}", kRemovedText));
+    }
   }
   if (must_fail()) {
     file().refuse(
@@ -403,7 +453,7 @@ std::optional<Nap> LaneWriter::prepare_nap() {
 }
 
 bool LaneWriter::needs_tending() {
-  if (!subscriber_missing(file()) && !(awaits_subscriber() && file().removed())) {
+  if (!subscriber_missing(file()) && !(awaits_subscriber() && file().removed()) && !is_cut_off()) {
     return false;
   }
   next_tending_ = {};

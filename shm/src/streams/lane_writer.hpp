@@ -41,6 +41,10 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   /// Ends a reservation, and frees it past `used_bytes`.
   void put_back(const Reservation& reservation, std::size_t used_bytes) noexcept;
 
+  /// With checkpoints: the numbers of the next batch, and of the oldest that a subscriber needs.
+  [[nodiscard]] std::uint64_t next_number() const;
+  std::uint64_t first_needed();
+
   [[nodiscard]] Epoch frontier() const { return frontier_; }
   [[nodiscard]] bool closed() const { return closed_; }
   [[nodiscard]] streams::StreamFile& file() const { return membership_.file(); }
@@ -72,6 +76,10 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   /// The slowest cursor, and the buffers that are kept beyond the cursors.
   [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> read_cursors() const;
   bool refresh();
+  /// Goes on where the lane's last writer stopped.
+  void take_over();
+  /// Whether it waits for a subscriber that can no longer find the stream.
+  [[nodiscard]] bool is_cut_off() const;
   [[nodiscard]] bool must_fail() const;
   void tend(streams::Instant time);
   void check_open() const;

@@ -13,6 +13,10 @@
 // the lane not closed, and reports that times before 5 are complete. A restarted publisher takes
 // the same seat with a new lane, and resumes at 5.
 //
+// With checkpoints, a batch is sent only once a checkpoint holds it, and a cursor passes a batch
+// only once one holds its effect. The words for that were zero in the first release, whose programs
+// take such a publisher or subscriber for dead while it is away.
+//
 // This ring is not the fabric's. That one has a fixed set of readers which live and die together
 // and trust each other, and may change with any build. Here readers come and go, may be of another
 // release, and keep a slot until they have released its batch.
@@ -51,6 +55,8 @@ inline constexpr std::size_t kKeeper = 0;
 
 /// No subscriber keeps this buffer beyond its cursor, so a publisher can always go on.
 inline constexpr std::uint32_t kSpareBuffer = 0;
+/// The token of a subscriber that acknowledges by itself. Those of dataflows are even.
+inline constexpr std::uint32_t kReaderToken = 1;
 inline constexpr Epoch kLastTime = ~Epoch{0};
 
 // The bytes of the file that are locked. These keep their meaning in all versions.
@@ -77,7 +83,7 @@ struct PublisherSeat {
 struct SubscriberSeat {
   enum State : std::uint32_t { kFree, kTaken, kLeft };
   std::uint32_t state;
-  std::uint32_t unused;
+  std::uint32_t token;  // Not zero if it acknowledges. Its seat then stays taken while it is away.
   std::uint64_t id;
   std::uint64_t era;  // When it attached. In a later era it only drains its lanes and fails.
   Epoch start;
@@ -127,6 +133,9 @@ struct alignas(kApartBytes) SeatCursor {
   std::uint64_t pinned;    // Except for those in these buffers.
   Epoch beyond;            // After the time of every batch that it has received.
   Epoch frontier;
+  // Only for a subscriber that acknowledges.
+  std::uint64_t identity;  // What its checkpoints call the lane.
+  std::uint64_t done;      // It has acknowledged all that it will ever get from the lane.
 };
 
 struct LaneControl {
@@ -142,6 +151,12 @@ struct LaneControl {
   std::uint64_t tail;                       // Batches before it may have been overwritten.
   Epoch beyond;                             // After the time of every batch.
   std::uint64_t records;
+  std::uint64_t starved;  // `head` plus `tail` plus one, when it last found no room.
+  // Not zero if the publisher takes checkpoints. Its seat then stays taken while it is away, and its
+  // successor goes on in this lane. Its batches have numbers: their positions plus `first_number`.
+  std::uint64_t origin;
+  std::uint64_t first_number;
+  Epoch lost_beyond;  // After the time of every batch before that one.
   // A bit for each seat whose cursor binds the publisher, and above those a count of changes.
   alignas(kApartBytes) std::uint64_t readers;
   std::uint32_t wanted;  // The keeper stays until there are this many others.

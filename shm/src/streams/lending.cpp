@@ -109,6 +109,8 @@ const Schema* LendingReader::schema(Timeout timeout) {
 
 Epoch LendingReader::frontier() const { return reader_->frontier(); }
 bool LendingReader::ended() const { return reader_->ended(); }
+void LendingReader::acknowledge(Epoch time) { reader_->acknowledge(time); }
+
 StreamStart LendingReader::start() const { return reader_->start(); }
 
 }  // namespace millrace::detail

@@ -115,6 +115,29 @@ std::size_t choose_publisher_seat(StreamFile& file, const PublishOptions& option
   file.refuse("already has a live publisher. Stop it, use another name, or state more publishers");
 }
 
+/// The seat whose lane has that origin. The seat that a stranger asks for is no longer kept for a
+/// publisher that is away.
+std::optional<std::size_t> seat_to_go_on_in(StreamFile& file, const PublishOptions& options,
+                                            std::uint64_t origin) {
+  std::optional<std::size_t> found;
+  for_each_lane(file, [&](std::size_t, const LaneEntry& entry, LaneControl& lane) {
+    PublisherSeat& seat = file.header().publisher[entry.publisher];
+    if (entry.state != LaneEntry::kCurrent || lane.origin == 0 || seat.lanes != 1 ||
+        seat.state == PublisherSeat::kVacant || file.held(kPublisherLocks + entry.publisher)) {
+      return;
+    }
+    if (lane.origin == origin) {
+      found = entry.publisher;
+    } else if (seat.state == PublisherSeat::kTaken &&
+               (options.publishers == 1 || options.index == entry.publisher)) {
+      seat.resume = lane.frontier;
+      seat.death_reported = 0;
+      set_released(seat.state, PublisherSeat::kDead);
+    }
+  });
+  return found;
+}
+
 // Finds free entries, and gives each a zeroed place in the file. They stay free until committed.
 std::vector<std::size_t> reserve_lanes(StreamFile& file, const LaneEntry& plan, std::size_t count) {
   StreamHeader& header = file.header();
@@ -160,7 +183,7 @@ std::uint64_t present_subscribers(const StreamHeader& header) {
   std::uint64_t seats = 0;
   for (std::size_t i = 1; i < kSeats; ++i) {
     const SubscriberSeat& seat = header.subscriber[i];
-    seats |= seat.state == SubscriberSeat::kTaken && seat.era == header.era ? bit(i) : 0;
+    seats |= seat.state == SubscriberSeat::kTaken && (seat.era == header.era || seat.token != 0) ? bit(i) : 0;
   }
   return seats;
 }
@@ -180,6 +203,39 @@ std::size_t choose_subscriber_seat(StreamFile& file, std::uint64_t id) {
     file.refuse(fmt::format("cannot have more than {} subscribers", kSeats - 1));
   }
   return static_cast<std::size_t>(best - seats.begin());
+}
+
+/// The seat that is kept for this subscriber. One that was kept for other checkpoints is given up.
+std::optional<std::size_t> seat_to_return_to(StreamFile& file, std::uint64_t id,
+                                             std::uint32_t token) {
+  for (std::size_t i = 1; i < kSeats && token != 0; ++i) {
+    const SubscriberSeat& seat = file.header().subscriber[i];
+    if (seat.state != SubscriberSeat::kTaken || seat.token == 0 || seat.id != id) {
+      continue;
+    }
+    if (file.held(kSubscriberLocks + i)) {
+      file.refuse(
+          "has a live subscriber with this id that acknowledges or takes checkpoints. Give each an "
+          "id of its own");
+    }
+    // While it attaches, its start is the last time.
+    if (seat.token == token && seat.reached == kLastTime && seat.start != kLastTime) {
+      return i;
+    }
+    unseat_subscriber(file, i);
+  }
+  return std::nullopt;
+}
+
+void return_to_lanes(StreamFile& file, std::size_t seat) {
+  for_each_lane(file, [seat](std::size_t, const LaneEntry& entry, LaneControl& lane) {
+    SeatCursor& cursor = lane.cursor[seat];
+    set_relaxed(cursor.pinned, 0);
+    set_relaxed(cursor.frontier, 0);
+    if (entry.state == LaneEntry::kSuperseded && cursor.done != 0) {
+      set_readers(lane, seats_of(lane.readers) & ~bit(seat));
+    }
+  });
 }
 
 /// Where a subscriber goes on from, if a publisher has died since its predecessor attached.
@@ -260,14 +316,28 @@ void Membership::attach(std::string_view name, std::string_view group, Timeout t
 }
 
 Membership::Membership(std::string_view name, const Schema& schema, const PublishOptions& options,
-                       std::size_t workers) {
+                       std::size_t workers, const Lineage& lineage) {
   LaneEntry plan = plan_lane(schema, options);
   attach(name, options.unix_group, options.attach_timeout, [&] {
     StreamFile& file = *file_;
     StreamHeader& header = file.header();
     agree_on_schema(file, schema, true);
+    if (const std::optional<std::size_t> own = seat_to_go_on_in(file, options, lineage.origin)) {
+      ticket_.seat = *own;
+      ticket_.returned = true;
+      if (PublisherSeat& seat = header.publisher[*own]; seat.state != PublisherSeat::kEnded) {
+        file.hold(*(lock_ = kPublisherLocks + *own));
+        set_released(seat.state, PublisherSeat::kTaken);
+      }
+      return;
+    }
     const std::size_t index = choose_publisher_seat(file, options);
     PublisherSeat& seat = header.publisher[index];
+    if (lineage.origin != 0 && seat.resume != 0) {
+      file.refuse(fmt::format("was begun by another publisher, which died. A publisher with "
+                              "checkpoints cannot go on from that: run `millrace rm {}`",
+                              file.name()));
+    }
     if (seat.state == PublisherSeat::kDead) {
       clear_away(file, index);
     }
@@ -289,6 +359,10 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
     for (const std::size_t number : lanes) {
       LaneControl& lane = file.control(number, header.lane[number].offset);
       lane.frontier = seat.resume;
+      lane.origin = lineage.origin;
+      lane.first_number = lineage.first_number;
+      lane.beyond = lane.cursor[kKeeper].beyond = lineage.beyond;
+      lane.lost_beyond = lineage.beyond;
       lane.wanted = static_cast<std::uint32_t>(options.subscribers);
       set_readers(lane, enough ? present : present | bit(kKeeper));
       set_released(header.lane[number].state, LaneEntry::kCurrent);
@@ -298,7 +372,8 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
 }
 
 Membership::Membership(std::string_view name, const Schema* schema,
-                       const SubscribeOptions& options) {
+                       const SubscribeOptions& options, std::uint32_t token) {
+  token = token == 0 && options.acknowledges ? kReaderToken : token;
   attach(name, options.unix_group, options.attach_timeout, [&] {
     StreamFile& file = *file_;
     StreamHeader& header = file.header();
@@ -306,7 +381,8 @@ Membership::Membership(std::string_view name, const Schema* schema,
       agree_on_schema(file, *schema, false);
     }
     const std::uint64_t id = millrace::hash(std::string_view(options.id));
-    const std::size_t index = choose_subscriber_seat(file, id);
+    const std::optional<std::size_t> kept = seat_to_return_to(file, id, token);
+    const std::size_t index = kept ? *kept : choose_subscriber_seat(file, id);
     for (std::size_t i = 0; i < file.publishers(); ++i) {
       if (header.publisher[i].state == PublisherSeat::kDead &&
           header.publisher[i].death_reported != 0) {
@@ -314,6 +390,16 @@ Membership::Membership(std::string_view name, const Schema* schema,
       }
     }
     SubscriberSeat& seat = header.subscriber[index];
+    if (kept) {
+      file.hold(*(lock_ = kSubscriberLocks + index));
+      seat.era = header.era;
+      return_to_lanes(file, index);
+      ticket_.seat = index;
+      ticket_.start = {seat.start, seat.start};
+      ticket_.whole_from = seat.start;
+      ticket_.returned = true;
+      return;
+    }
     std::optional<Epoch> resumed = resumed_time(file, id);
     const bool returns = seat.state == SubscriberSeat::kLeft && seat.id == id;
     Epoch completed = 0;
@@ -325,6 +411,8 @@ Membership::Membership(std::string_view name, const Schema* schema,
     set_released(seat.start, kLastTime);
     set_released(seat.reached, kLastTime);
     seat.id = id;
+    seat.token = token;
+    ticket_.restarted = returns;
     seat.era = header.era;
     set_released(seat.state, SubscriberSeat::kTaken);
 
@@ -333,7 +421,12 @@ Membership::Membership(std::string_view name, const Schema* schema,
       const Epoch cut = entry.state == LaneEntry::kSuperseded ? entry.cut : kLastTime;
       const bool inherits = !returns && (lane.readers & bit(kKeeper)) != 0;
       const std::uint64_t left_at = returns ? relaxed(lane.cursor[index].position) : 0;
+      ticket_.restarted |= lane.deserted != 0;
       start = std::max(start, std::min(enter_lane(lane, index), cut));
+      if (!returns || relaxed(lane.cursor[index].position) != left_at) {
+        lane.cursor[index].identity = 0;
+      }
+      lane.cursor[index].done = 0;
       if (!inherits && relaxed(lane.cursor[index].position) > left_at) {
         resumed.reset();  // Batches went by without it, so it is late like any other.
       }

@@ -62,6 +62,8 @@ bool RawReader::wait(Timeout timeout) { return reader_->wait(timeout); }
 Epoch RawReader::frontier() const { return reader_->frontier(); }
 bool RawReader::ended() const { return reader_->ended(); }
 StreamStart RawReader::start() const { return reader_->start(); }
+void RawReader::acknowledge(Epoch time) { reader_->acknowledge(time); }
+
 const Schema* RawReader::schema() const { return reader_->schema(); }
 int RawReader::descriptor() { return reader_->descriptor(); }
 

@@ -7,6 +7,8 @@
 
 #include "streams/seats.hpp"
 
+#include <millrace/containers/hash.hpp>
+
 namespace millrace::detail::streams {
 namespace {
 
@@ -31,6 +33,31 @@ bool read_to_the_end(StreamFile& file, std::size_t seat) {
   });
   return read;
 }
+
+// A dead publisher's lanes stay until the times that it completed have been read.
+void retire_lanes(StreamFile& file) {
+  StreamHeader& header = file.header();
+  for_each_lane(file, [&](std::size_t index, const LaneEntry& entry, LaneControl& lane) {
+    LaneEntry& shared = header.lane[index];
+    const PublisherSeat& owner = header.publisher[entry.publisher];
+    if (entry.state == LaneEntry::kCurrent) {
+      if (owner.state != PublisherSeat::kVacant) {
+        return;
+      }
+      shared.cut = owner.resume;
+      shared.era = header.era;
+      set_released(shared.state, LaneEntry::kSuperseded);
+    }
+    const std::uint32_t seats = seats_of(lane.readers);
+    if (seats == 0 || (seats == bit(kKeeper) && drained(lane, kKeeper))) {
+      header.forgotten = std::max(header.forgotten, std::min(lane.beyond, shared.cut));
+      set_released(shared.state, LaneEntry::kFree);
+      file.discard(entry.offset, lane_bytes(entry));
+    }
+  });
+}
+
+}  // namespace
 
 // If it was a lane's last reader, the keeper takes its place.
 void unseat_subscriber(StreamFile& file, std::size_t seat) {
@@ -67,31 +94,6 @@ void unseat_subscriber(StreamFile& file, std::size_t seat) {
   set_released(own.state, SubscriberSeat::kLeft);
 }
 
-// A dead publisher's lanes stay until the times that it completed have been read.
-void retire_lanes(StreamFile& file) {
-  StreamHeader& header = file.header();
-  for_each_lane(file, [&](std::size_t index, const LaneEntry& entry, LaneControl& lane) {
-    LaneEntry& shared = header.lane[index];
-    const PublisherSeat& owner = header.publisher[entry.publisher];
-    if (entry.state == LaneEntry::kCurrent) {
-      if (owner.state != PublisherSeat::kVacant) {
-        return;
-      }
-      shared.cut = owner.resume;
-      shared.era = header.era;
-      set_released(shared.state, LaneEntry::kSuperseded);
-    }
-    const std::uint32_t seats = seats_of(lane.readers);
-    if (seats == 0 || (seats == bit(kKeeper) && drained(lane, kKeeper))) {
-      header.forgotten = std::max(header.forgotten, std::min(lane.beyond, shared.cut));
-      set_released(shared.state, LaneEntry::kFree);
-      file.discard(entry.offset, lane_bytes(entry));
-    }
-  });
-}
-
-}  // namespace
-
 void announce(StreamFile& file) {
   Machine::fetch_add(file.header().generation, 1, std::memory_order_seq_cst);
   wake_sleepers(file.header().news_futex);
@@ -110,10 +112,12 @@ Standing standing_of(StreamFile& file, std::size_t publisher) {
   // The lock is tested first, since a publisher closes its lanes before it lets go.
   const bool alive = file.held(kPublisherLocks + publisher);
   std::size_t lanes = 0;
+  bool returns = false;
   std::optional<Epoch> frontier;
   for_each_lane(file, [&](std::size_t, const LaneEntry& entry, LaneControl& lane) {
     if (entry.state == LaneEntry::kCurrent && entry.publisher == publisher) {
       ++lanes;
+      returns = relaxed(lane.origin) != 0;
       if (acquired(lane.closed) != LaneControl::kClosed) {
         frontier = std::min(frontier.value_or(kLastTime), acquired(lane.frontier));
       }
@@ -121,11 +125,12 @@ Standing standing_of(StreamFile& file, std::size_t publisher) {
   });
   if (lanes != relaxed(seat.lanes)) {
     frontier = relaxed(seat.resume);
+    returns = false;
   }
   if (!frontier) {
     return {PublisherSeat::kEnded, kLastTime};
   }
-  return {alive ? PublisherSeat::kTaken : PublisherSeat::kDead, *frontier};
+  return {alive || returns ? PublisherSeat::kTaken : PublisherSeat::kDead, *frontier};
 }
 
 void sweep(StreamFile& file) {
@@ -144,7 +149,7 @@ void sweep(StreamFile& file) {
   // and the stream would be kept for a successor.
   for (const bool finished_too : {false, true}) {
     for (std::size_t i = 1; i < kSeats; ++i) {
-      if (header.subscriber[i].state == SubscriberSeat::kTaken &&
+      if (header.subscriber[i].state == SubscriberSeat::kTaken && header.subscriber[i].token == 0 &&
           !file.held(kSubscriberLocks + i) && (finished_too || !read_to_the_end(file, i))) {
         unseat_subscriber(file, i);
         changed = true;
@@ -182,7 +187,7 @@ bool publisher_missing(const StreamFile& file) {
 
 bool subscriber_missing(const StreamFile& file) {
   for (std::size_t i = 1; i < kSeats; ++i) {
-    if (relaxed(file.header().subscriber[i].state) == SubscriberSeat::kTaken &&
+    if (relaxed(file.header().subscriber[i].state) == SubscriberSeat::kTaken && relaxed(file.header().subscriber[i].token) == 0 &&
         !file.held(kSubscriberLocks + i)) {
       return true;
     }
@@ -213,6 +218,41 @@ bool spent(StreamFile& file) {
     kept = kept || seats_of(lane.readers) != 0;
   });
   return file.publishers() == 0 || (!kept && all_publishers_ended(file));
+}
+
+bool awaits_return(StreamFile& file) {
+  bool awaits = std::ranges::any_of(file.header().subscriber, [](SubscriberSeat& seat) {
+    return relaxed(seat.state) == SubscriberSeat::kTaken && relaxed(seat.token) != 0;
+  });
+  for_each_lane(file, [&](std::size_t, const LaneEntry& entry, LaneControl& lane) {
+    awaits = awaits || (entry.state == LaneEntry::kCurrent && relaxed(lane.origin) != 0);
+  });
+  return awaits;
+}
+
+void release_seat(std::string_view name, const SubscribeOptions& options, std::uint32_t token) {
+  StreamFile file(name, StreamFile::Open::existing, options.unix_group);
+  if (!file.exists()) {
+    return;
+  }
+  const ControlLock lock(file, options.attach_timeout);
+  if (!lock || file.removed() || !file.map_header()) {
+    return;
+  }
+  for (std::size_t i = 1; i < kSeats; ++i) {
+    if (SubscriberSeat& seat = file.header().subscriber[i];
+        seat.state == SubscriberSeat::kTaken && seat.token == token &&
+        seat.id == millrace::hash(std::string_view(options.id))) {
+      for_each_lane(file, [i](std::size_t, const LaneEntry&, LaneControl& lane) {
+        set_released(lane.cursor[i].position, acquired(lane.head));
+      });
+      set_released(seat.token, 0);
+    }
+  }
+  sweep(file);
+  if (spent(file)) {
+    file.try_unlink();
+  }
 }
 
 void note_death_reported(StreamFile& file) {

@@ -30,6 +30,9 @@ inline void copy_cursor(const SeatCursor& from, SeatCursor& to) {
 /// Wakes everyone who is attached, to look at the seats again.
 void announce(StreamFile& file);
 
+/// Frees the seat of a subscriber that has gone.
+void unseat_subscriber(StreamFile& file, std::size_t seat);
+
 /// Starts a new era, in which a dead publisher's seat is vacant and its lanes are superseded.
 void clear_away(StreamFile& file, std::size_t publisher);
 

@@ -57,7 +57,9 @@ StreamReader::StreamReader(Membership membership, std::optional<RecordType> type
       workers_(workers),
       spin_(options.spin),
       frontier_(start().time),
-      publisher_deadline_(deadline_after(options.publisher_timeout)) {
+      publisher_deadline_(deadline_after(options.publisher_timeout)),
+      publisher_timeout_(options.publisher_timeout),
+      token_(relaxed(file().header().subscriber[ticket().seat].token)) {
   if (type) {
     Schema theirs = file().schema();
     if (const bool from_arrow = std::exchange(theirs.meaning, "") == kFromArrow;
@@ -91,6 +93,18 @@ void StreamReader::add_lane(std::size_t index) {
   if (entry.state == LaneEntry::kSuperseded && entry.era <= membership_.ticket().era) {
     lane->cut = entry.cut;
   }
+  lane->acknowledged = token_ != 0 ? lane->next : lane->acknowledged;
+  if (on_lane) {
+    on_lane(*lane);
+  } else if (const Epoch lost = relaxed(control.lost_beyond); lost <= start().time) {
+    // It misses nothing.
+  } else if (token_ != 0) {
+    membership_.start_at(lost);  // Its predecessor has acknowledged that much.
+  } else {
+    file().refuse(fmt::format("was lost and has been made anew, without some records of the times "
+                              "before {}. Subscribe again to start from there",
+                              lost));
+  }
   lanes_.push_back(std::move(lane));
 }
 
@@ -115,11 +129,20 @@ void StreamReader::rescan() {
     known.set(lane->memory.index);
   }
   std::size_t bound = 0;
+  bool away = false;
+  bound_.emplace();
   for_each_lane(stream, [&](std::size_t index, const LaneEntry& entry, LaneControl& control) {
     if ((control.readers & bit(ticket.seat)) == 0) {
       return;
     }
     bound += entry.state == LaneEntry::kCurrent ? 1 : 0;
+    away = away || (entry.state == LaneEntry::kCurrent && control.origin != 0 &&
+                    header.publisher[entry.publisher].state == PublisherSeat::kTaken &&
+                    !stream.held(kPublisherLocks + entry.publisher));
+    if (token_ != 0) {
+      bound_->push_back({&control, entry.publisher,
+                         entry.state == LaneEntry::kSuperseded ? std::optional(entry.cut) : std::nullopt});
+    }
     if (index % workers_ == worker_ && !known[index]) {
       add_lane(index);
     }
@@ -143,7 +166,8 @@ void StreamReader::rescan() {
     stream.damaged("a lane has lost its subscriber");
   }
   awaited_ = outlived ? header.subscriber[ticket.seat].halt : awaited_time(stream);
-  if (!awaited_) {
+  note_absence(away);
+  if (!awaited_ && !away) {
     publisher_deadline_ = Instant::max();
   } else if (!broken_ && stream.removed()) {
     broken_ = lost_file_ = true;
@@ -244,7 +268,7 @@ inline bool StreamReader::take(ReadLane& lane, RawDelivery& delivery) {
     if (time < std::max(frontier, lane.frontier)) [[unlikely]] {
       file().damaged("a batch has a time that was complete");
     }
-    const bool wanted = time >= start().time && (!lane.cut || time < *lane.cut);
+    const bool wanted = time >= start().time && lane.next >= lane.first_wanted && (!lane.cut || time < *lane.cut);
     const RawBatch own = converter_ && wanted ? converted(batch, lane) : batch;
     if (frontier > lane.frontier) {
       move_frontier(lane, frontier);
@@ -260,6 +284,7 @@ inline bool StreamReader::take(ReadLane& lane, RawDelivery& delivery) {
       delivery = {own, time, &lane, position};
       return true;
     }
+    lane.acknowledged += token_ == kReaderToken && lane.acknowledged == position ? 1 : 0;
     release(lane, position);
   }
   return false;
@@ -305,7 +330,7 @@ void StreamReader::release(ReadLane& lane, std::uint64_t position) noexcept {
     while (lane.released_early[++lane.released % kSlots]) {
       lane.released_early[lane.released % kSlots] = false;
     }
-    set_released(lane.cursor->position, lane.released);  // SYNC batch-released
+    set_released(lane.cursor->position, std::min(lane.released, lane.acknowledged));  // SYNC batch-released
     lane.ringer.ring();
   }
   lane.owner->returned();
@@ -343,6 +368,7 @@ void StreamReader::tend(Instant time) {
     file().refuse(
         "did not get its publishers within publisher_timeout. Check its name, and start them");
   }
+  check_starvation(time);
   for (const auto& lane : lanes_) {
     if (!lane->ended) {
       settle(*lane);  // A damaged stamp would otherwise be waited on for ever.
@@ -379,7 +405,7 @@ bool StreamReader::needs_tending() {
   const bool stuck = std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) {
     return !lane->ended && relaxed(lane->memory.control().head) > lane->next;
   });
-  if (!stuck && !misses_publisher() && now() < publisher_deadline_) {
+  if (!stuck && !any_starved() && !misses_publisher() && now() < publisher_deadline_) {
     return false;
   }
   next_tending_ = {};

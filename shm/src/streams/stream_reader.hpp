@@ -18,6 +18,8 @@ struct ReadLane {
   std::uint64_t next = 0;      // The batch to receive.
   std::uint64_t released = 0;  // The oldest one that is held.
   std::uint64_t limit = ~std::uint64_t{0};
+  std::uint64_t acknowledged = ~std::uint64_t{0};  // Its cursor goes no further.
+  std::uint64_t first_wanted = 0;
   Epoch frontier = 0;
   Epoch beyond = 0;
   std::optional<Epoch> cut;  // Set if its publisher was replaced before this subscriber came.
@@ -29,6 +31,13 @@ struct ReadLane {
   std::uint64_t pinned = 0;
   std::array<std::uint32_t, streams::kMaxBuffers> pins{};
   std::array<std::size_t, streams::kMaxBuffers> pinned_bytes{};  // From each buffer's start.
+};
+
+/// One of all the lanes that a subscriber which acknowledges is bound to.
+struct BoundLane {
+  streams::LaneControl* control;
+  std::uint32_t publisher;
+  std::optional<Epoch> cut;  // Set if its publisher has been replaced.
 };
 
 class StreamReader final : public streams::Watchable {
@@ -52,6 +61,22 @@ class StreamReader final : public streams::Watchable {
   std::string report_break(Epoch halt);
 
   static void release(ReadLane& lane, std::uint64_t position) noexcept;
+
+  // For a subscriber that acknowledges.
+
+  /// Lets go of the batches before `position`, once they are released.
+  static void acknowledge(ReadLane& lane, std::uint64_t position);
+  /// The same for all times before `time`, from which a successor then starts.
+  void acknowledge(Epoch time);
+  /// Whether the lane's publisher waits for nothing but that.
+  static bool is_starved(const ReadLane& lane);
+  [[nodiscard]] std::span<const std::unique_ptr<ReadLane>> lanes() const { return lanes_; }
+  /// Nothing until it has first looked.
+  [[nodiscard]] const std::optional<std::vector<BoundLane>>& bound_lanes() const { return bound_; }
+  [[nodiscard]] const streams::Ticket& ticket() const { return membership_.ticket(); }
+  /// Gets each lane before it is read.
+  std::function<void(ReadLane&)> on_lane;
+
   /// Keeps the batch's buffer from reuse for as long as the result lives, though the batch is
   /// released. It gives none if that could stall the publisher.
   Buffer pin(const RawDelivery& delivery);
@@ -86,6 +111,9 @@ class StreamReader final : public streams::Watchable {
   void rescan();
   [[nodiscard]] bool misses_publisher() const;
   void add_lane(std::size_t index);
+  void note_absence(bool away);
+  [[nodiscard]] bool any_starved() const;
+  void check_starvation(streams::Instant time);
   template <class Ready>
   bool await(Timeout timeout, Ready&& ready);
   void returned() noexcept;
@@ -121,6 +149,11 @@ class StreamReader final : public streams::Watchable {
 
   streams::Instant publisher_deadline_;
   streams::Instant next_tending_;
+  Timeout publisher_timeout_;
+  bool publisher_away_ = false;
+  std::uint32_t token_;
+  std::optional<std::vector<BoundLane>> bound_;
+  std::optional<streams::Instant> starved_since_;
   std::unique_ptr<streams::PollDescriptor> descriptor_;
 };
 

@@ -2,11 +2,11 @@
 //
 // When a publisher dies, they read their lanes to the end, agree on the first incomplete time, and
 // leave the failure to `drain_then_fail`.
+#include <millrace/dataflow/missing_start.hpp>
 #include <millrace/operators/drain_then_fail.hpp>
 #include <millrace/shm/streams/operators.hpp>
 
-#include "streams/group_port.hpp"
-#include "streams/stream_reader.hpp"
+#include "streams/subscription.hpp"
 
 #include <fmt/core.h>
 #include <algorithm>
@@ -34,11 +34,15 @@ class Subscriber final : public Logic {
         name_(name),
         type_(std::move(type)),
         options_(options) {
-    if (owner.dataflow.fabric().index() == 0) {
-      Membership membership(name, &type_.schema, options);
-      unsaid_ = membership.ticket();
-      warn_of_partial_times(*unsaid_);
-      attach(std::move(membership));
+    options_.acknowledges = false;
+    if (is_saved(owner)) {
+      check_stream_name(name);
+      saved_ = std::make_shared<Subscription>(owner, output_, name, type_.schema, options);
+      add_part(owner, saved_);
+    } else if (options.acknowledges) {
+      fail_port(owner, "cannot acknowledge without checkpoints: run it with --checkpoint");
+    } else if (owner.dataflow.fabric().index() == 0) {
+      take_seat();
     }
   }
 
@@ -46,6 +50,11 @@ class Subscriber final : public Logic {
   StreamRef take_faults() { return std::move(faults_.stream); }
 
   bool run() override {
+    if (saved_ && saved_->was_ended()) {
+      line_.enter(kDrainedStage);
+    } else if (saved_ && reader_ == nullptr && owner_.dataflow.fabric().index() == 0) {
+      take_seat();
+    }
     if (unsaid_) {
       line_.say(*std::exchange(unsaid_, std::nullopt));
     }
@@ -58,7 +67,13 @@ class Subscriber final : public Logic {
     });
     if (reader_ && line_.stage() < kDrainedStage) {
       line_.enter(kReadingStage);
-      read();
+      if (!std::exchange(judged_, true)) {
+        judge_start();
+      }
+      idler_->resume();
+      if (!owner_.paused) {
+        read();
+      }
     }
     if (!line_.all_entered(kDrainedStage)) {
       return true;
@@ -72,13 +87,45 @@ class Subscriber final : public Logic {
   }
 
  private:
-  // A plain reader still has what it was given, but a dataflow that failed has lost that.
-  void warn_of_partial_times(const Ticket& ticket) const {
-    if (ticket.whole_from > ticket.start.time) {
-      warn(
-          fmt::format("stream \"{}\" resumes at time {}, but the last subscriber had "
-                      "records up to time {} from publishers that do not send them again",
-                      name_, ticket.start.time, ticket.whole_from - 1));
+  void take_seat() {
+    Membership membership(name_, &type_.schema, options_, saved_ ? saved_->token() : 0);
+    unsaid_ = membership.ticket();
+    attach(std::move(membership));
+  }
+
+  // A plain reader still has what its predecessor was given, but a dataflow has lost that.
+  void judge_start() const {
+    const Ticket& ticket = reader_->ticket();
+    const Epoch whole_from =
+        saved_ ? saved_->whole_from().value_or(0) : std::max(ticket.start.time, ticket.whole_from);
+    if (whole_from == 0) {
+      return;
+    }
+    const bool ragged = whole_from > ticket.start.time;
+    const auto [withholds, misleads] = note_missing_start(owner_, whole_from, ragged);
+    if (owner_.dataflow.fabric().index() != 0 || (saved_ && saved_->was_attached())) {
+      return;
+    }
+    const std::string lack =
+        ragged ? fmt::format("stream \"{}\" resumes at time {}, but the last subscriber had records "
+                             "up to time {} from publishers that do not send them again",
+                             name_, ticket.start.time, whole_from - 1)
+               : fmt::format("stream \"{}\" does not send the times before {} {}", name_, whole_from,
+                             ticket.restarted ? "again" : "to this late subscriber");
+    if (misleads != nullptr && ticket.restarted && !options_.on_start) {
+      if (saved_) {
+        saved_->give_up_seat();
+      }
+      fail(fmt::format("{}, so operator {} would pass partial results off as whole. Start the "
+                       "pipeline afresh, with --checkpoint for a stage that is to be restarted; or "
+                       "give SubscribeOptions::on_start, to go on all the same",
+                       lack, misleads->label()));
+    }
+    if (withholds != nullptr) {
+      warn(fmt::format("{}: operator {} withholds the windows that began before time {}", lack,
+                       withholds->label(), whole_from));
+    } else if (ragged || (!options_.on_start && (ticket.restarted || misleads != nullptr))) {
+      warn(lack);
     }
   }
 
@@ -90,14 +137,24 @@ class Subscriber final : public Logic {
 
   void attach(Membership membership) {
     const Fabric& fabric = owner_.dataflow.fabric();
-    reader_.reset(
-        new StreamReader(std::move(membership), type_, options_, fabric.index(), fabric.peers()));
+    if (saved_) {
+      saved_->prepare(membership);
+    }
+    reader_ =
+        new StreamReader(std::move(membership), type_, options_, fabric.index(), fabric.peers());
+    (saved_ ? saved_->reader : own_reader_).reset(reader_);
+    if (saved_) {
+      saved_->watch(*reader_);
+    }
     idler_.emplace(owner_, *reader_, reader_->file().header().news_futex, options_.spin);
   }
 
   void give(const RawDelivery& delivery) {
     const std::unique_ptr<const RawDelivery, decltype([](auto* given) { release(*given); })> lent(
         &delivery);
+    if (saved_ && saved_->holds(delivery)) {
+      return;
+    }
     const Buffer pinned = reader_->pin(delivery);
     RawBatch batch = delivery.batch;
     batch.block = pinned.block();
@@ -105,7 +162,6 @@ class Subscriber final : public Logic {
   }
 
   void read() {
-    idler_->resume();
     reader_->tend(now());
     const Epoch before = reader_->frontier();
     std::size_t batches = 0;
@@ -117,19 +173,23 @@ class Subscriber final : public Logic {
         ++batches;
       }
     }
-    reader_->ended() ? output_.drop() : output_.advance_to(reader_->frontier());
+    dry &= !saved_ || saved_->pass_on();
+    const std::optional<Epoch> held = saved_ ? saved_->earliest() : std::nullopt;
+    const bool ended = reader_->ended() && !held;
+    ended ? output_.drop()
+          : output_.advance_to(std::min(reader_->frontier(), held.value_or(kLastTime)));
     if (batches != 0 || reader_->frontier() != before) {
       idler_->worked();
     }
     if (!dry) {
       owner_.activator.activate();
-    } else if (reader_->ended() || reader_->broken()) {
-      if (!reader_->ended()) {
-        line_.say(reader_->frontier());
+    } else if (ended || reader_->broken()) {
+      if (!ended) {
+        line_.say(output_.time());
       }
       line_.enter(kDrainedStage);
       idler_.reset();
-    } else {
+    } else if (!reader_->ended()) {
       idler_->idle();
     }
   }
@@ -142,7 +202,10 @@ class Subscriber final : public Logic {
   RecordType type_;
   SubscribeOptions options_;
   std::optional<Ticket> unsaid_;
-  std::unique_ptr<StreamReader, ReaderDisposer> reader_;
+  std::shared_ptr<Subscription> saved_;  // With checkpoints. It then owns the reader.
+  Subscription::Reader own_reader_;
+  StreamReader* reader_ = nullptr;
+  bool judged_ = false;
   std::optional<Idler> idler_;
   std::optional<Epoch> halt_;  // Set if a publisher died: the first time that is incomplete.
 };

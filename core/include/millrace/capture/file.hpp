@@ -26,12 +26,21 @@ struct CaptureHeader {
   std::string names;  // `Schema::names`.
 };
 
+/// A point between two entries of a part. The checksum covers all that is before it.
+struct CapturePlace {
+  std::uint64_t offset = 0;
+  std::uint64_t last_entry = 0;
+  std::uint64_t checksum = 0;
+};
+
 /// Writes batches and frontiers in the order given. Every failure throws `Error`. A writer that is
 /// destroyed before the empty frontier leaves a part that reads as truncated.
 class CaptureWriter {
  public:
   /// Creates the file, which must not exist.
   CaptureWriter(const std::string& path, const CaptureHeader& header);
+  /// Cuts the file back to `place`, and goes on from there. Throws if it had other bytes there.
+  CaptureWriter(const std::string& path, const CaptureHeader& header, const CapturePlace& place);
   /// Replaces the contents of `memory`, which must outlive the writer.
   CaptureWriter(Capture& memory, const CaptureHeader& header);
   CaptureWriter(CaptureWriter&&) noexcept;
@@ -43,6 +52,8 @@ class CaptureWriter {
   /// Writes a frontier's times, one after the other, and hands all that came before to the system.
   /// With no times it ends the part, and syncs and closes its file.
   void write_frontier(std::span<const std::byte> times);
+  /// Hands all to the system, and returns the end.
+  CapturePlace flush();
 
  private:
   struct State;
@@ -82,6 +93,12 @@ class CaptureReader {
   void expect_times(const TimeFormat& times);
 
   Entry next(Pool& pool);
+
+  [[nodiscard]] CapturePlace place() const;
+  /// The last frontier's times. It needs `expect_times`.
+  [[nodiscard]] std::span<const std::byte> frontier() const;
+  /// Goes on from there, unless the part had other bytes before it.
+  [[nodiscard]] bool seek(const CapturePlace& place, std::span<const std::byte> frontier);
 
  private:
   struct State;

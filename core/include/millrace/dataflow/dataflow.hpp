@@ -2,6 +2,7 @@
 // `Structure`. Its other jobs each have a part of their own. It belongs to its worker's thread.
 #pragma once
 
+#include <millrace/dataflow/checkpoints.hpp>
 #include <millrace/dataflow/diagnosis.hpp>
 #include <millrace/dataflow/events.hpp>
 #include <millrace/dataflow/handshake.hpp>
@@ -113,6 +114,9 @@ class Dataflow final : public Structure, public std::enable_shared_from_this<Dat
   std::weak_ptr<BlockingListener> blocking_listener;
   /// That of the batches which are queued now.
   std::uint32_t origin = 0;
+  /// While it is set, what arrives is only queued, and no operator runs.
+  bool frozen = false;
+  std::unique_ptr<Checkpoints> checkpoints;  // Null unless it takes any.
 
  private:
   class Runner;
@@ -123,6 +127,7 @@ class Dataflow final : public Structure, public std::enable_shared_from_this<Dat
       watchers.propagate();
     }
   }
+  void run_operators(Activations& activations);
   void resume_deferred();
   void set_holding_back(bool holding);
   void tear_down();

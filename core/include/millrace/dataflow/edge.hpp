@@ -107,6 +107,9 @@ class Edge final : public Receiver, public Packed {
   /// What this worker has sent beyond its credit.
   [[nodiscard]] std::size_t bytes_over_credit() const;
 
+  /// The batches that this worker has sent to others, less those that it has received, modulo 2^32.
+  [[nodiscard]] std::uint32_t net_sent() const;
+
   /// Lets other workers send to it. The first call decides.
   void accept_remote(Traffic traffic = Traffic::batches);
   /// Raises its credit to that of an exchange.

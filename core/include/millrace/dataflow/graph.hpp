@@ -40,6 +40,7 @@ struct GraphNode {
   std::uint32_t scope = 0;
   SmallVec<std::string_view> output_types;
   SmallVec<NodeId, 2> inputs;
+  bool incidental = false;  // With another number of workers it may not be there.
 
   /// As in `"Count" (main.cpp:12)`.
   [[nodiscard]] std::string label() const;

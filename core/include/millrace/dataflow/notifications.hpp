@@ -66,6 +66,21 @@ class Notifications {
     });
   }
 
+  /// @private For the runtime: the state of a time that comes back from a checkpoint.
+  State& restored(const Time& time, detail::OutputBase* output) {
+    Entry& entry = find_or_add(time);
+    if (output != nullptr && !entry.capability) {
+      entry.capability = detail::CapabilityAccess::make<Time>(*output, time);
+    }
+    return entry.state;
+  }
+  /// @private For the runtime: calls `visit(time, output, state)` for each time.
+  void for_each(FunctionRef<void(const Time&, const detail::OutputBase*, State&)> visit) {
+    for (auto& [time, entry] : entries_) {
+      visit(time, detail::CapabilityAccess::output_of(entry.capability), entry.state);
+    }
+  }
+
   /// Whether no time waits.
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   /// The number of times that wait.

@@ -70,6 +70,18 @@ class Logic : public Packed {
   virtual void close() {}
 };
 
+/// Which of its input an operator's results depend on. It says what a checkpoint must hold, and
+/// what is wrong if the start of that input is missing.
+enum class Reach : std::uint8_t {
+  one_record,
+  retimes,  // The same, but it sends at other times.
+  one_time,
+  windows,  // Of the times at which records are sent.
+  all_times,
+  named_state,  // Logic of the user's, which cannot change itself.
+  unknown,      // The same, but it can.
+};
+
 class Operator : public Packed {
  public:
   Operator(Dataflow& flow, NodeId id, Activator own, Vitals& vitals, std::uint64_t number)
@@ -120,6 +132,14 @@ class Operator : public Packed {
     report_blocking(-1);
     activator.activate();
   }
+  /// A checkpoint is under way, or no longer.
+  void pause(bool now) {
+    if (std::exchange(paused, now) != now) {
+      report_blocking(now ? 1 : -1);
+      activator.activate();
+    }
+  }
+
   [[nodiscard]] bool holds_capability() const {
     for (const OutputBase* output : outputs) {
       if (output->capabilities() != nullptr) {
@@ -149,6 +169,9 @@ class Operator : public Packed {
   bool pulled = false;               // In this activation.
   bool waits_for_outside = false;
   bool reports_blocking = false;
+  bool paused = false;  // For a checkpoint: a source sends nothing, and others keep nothing back.
+  Reach reach = Reach::one_record;
+  Word whole_from = 0;             // Its input lacks the records of earlier times.
   std::uint64_t activation = 0;    // Odd while it runs.
   std::uint64_t records_fed = 0;   // By the program, if it is an input.
   std::uint64_t late_records = 0;  // If it is a watermark.

@@ -58,6 +58,10 @@ StreamRef fuse_inline(const StreamRef& upstream, const StreamRef& input, const R
                       const std::shared_ptr<InlineOperator>& reader);
 /// `input`, after a queue if the push path has grown too long for the stack.
 StreamRef with_room_inline(const StreamRef& input);
+/// Says that the stream's operator depends on the number of workers, so that checkpoints ignore it.
+void mark_incidental(const StreamCore& stream);
+/// Whether the scope's dataflow takes checkpoints.
+bool is_saved(const ScopeCore& scope);
 
 StreamRef concatenate(const ScopeCore& scope, std::span<const StreamRef> inputs, Name name,
                       std::string_view type);

@@ -14,8 +14,9 @@ class WorkerCore {
   /// Cancels what still runs, and throws an error that a moved `Flow` could not.
   void shut_down();
 
+  /// One that is not `saved` takes no checkpoints.
   std::shared_ptr<Dataflow> start(const Name& name, const TimeDomain& domain,
-                                  FunctionRef<void(const ScopeCore&)> build);
+                                  FunctionRef<void(const ScopeCore&)> build, bool saved);
   void run_until(FunctionRef<bool()> done);
   void await(const ProbeState& probe, FunctionRef<bool()> done);
   /// For one probe, or for all dataflows.
@@ -25,6 +26,7 @@ class WorkerCore {
   void emit(Event event) noexcept;
 
   void count_edges(std::ptrdiff_t change);
+  [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
   /// Each edge's part of the budget.
   [[nodiscard]] std::size_t credit_share_bytes() const { return credit_share_bytes_; }
 
@@ -34,6 +36,7 @@ class WorkerCore {
   std::vector<Dataflow*> dataflows;
   std::exception_ptr peer_failure;  // Of the last dataflow that failed elsewhere.
   std::uint64_t operators_built = 0;
+  std::unique_ptr<CheckpointFolder> folder;  // Null unless its dataflows take checkpoints.
 
  private:
   [[noreturn]] void fail_stalled(const ProbeState* probe);

@@ -31,10 +31,24 @@ class FileInOrder {
   /// Adds to `filled` what it has put into `room`.
   Status read(std::span<char> room, std::size_t& filled, const Activator& own);
 
+  // For checkpoints, of a regular file.
+
+  /// Tells a file from its successors: its number, and a hash of the bytes before some offset.
+  struct Identity {
+    std::uint64_t inode = 0;
+    std::uint64_t hash = 0;
+  };
+  /// Of the next byte, in the file that it reads now.
+  [[nodiscard]] std::uint64_t offset() const { return position_ - file_.base; }
+  void seek(std::uint64_t offset);
+  std::size_t read_at(std::span<char> room, std::uint64_t position) const;
+  [[nodiscard]] Identity identity(std::uint64_t offset) const;
+  /// Opens the file that had this identity at `offset`, under any name in the same folder.
+  bool find_again(const Identity& wanted, std::uint64_t offset);
+
  private:
   static constexpr std::size_t kRememberedBytes = 64;
 
-  std::size_t read_at(std::span<char> room, std::uint64_t position) const;
   Status read_pipe(std::span<char> room, std::size_t& filled, const Activator& own);
   Status follow(std::span<char> room, std::size_t& filled, const Activator& own);
   void note_successor();

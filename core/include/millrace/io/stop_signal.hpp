@@ -7,9 +7,13 @@ namespace millrace {
 namespace kit {
 class DescriptorWatch;
 }
+namespace detail {
+class DiskQueue;
+}
 
 /// Turns SIGTERM and SIGINT into a request to stop, which live sources answer by ending their
-/// streams. The dataflow then drains, and `execute` returns as usual.
+/// streams. The dataflow then drains, and `execute` returns as usual. With checkpoints, the program
+/// takes one and exits instead.
 ///
 /// Make it before `execute`. Worker processes inherit it, so a signal to the parent or to any one
 /// of them reaches all. A signal that comes a second or more after the request kills the program.
@@ -27,6 +31,7 @@ class StopSignal {
 
  private:
   friend class kit::DescriptorWatch;
+  friend class detail::DiskQueue;
   struct State;
 
   /// Becomes readable at the request, and stays so.

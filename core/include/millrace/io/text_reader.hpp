@@ -11,6 +11,8 @@
 
 namespace millrace::detail {
 
+class Operator;
+
 enum class Cut : std::uint8_t { lines, white_space };
 
 class TextReader {
@@ -26,6 +28,9 @@ class TextReader {
   TextReader(const TextReader&) = delete;
   TextReader& operator=(const TextReader&) = delete;
   ~TextReader();
+
+  /// Makes it a part of the checkpoints of `owner`, which are taken between reads.
+  static void keep(const std::shared_ptr<TextReader>& reader, Operator& owner);
 
   /// Reads once, and never blocks on a pipe.
   Status read(const Activator& activator);
@@ -51,6 +56,7 @@ class TextReader {
  private:
   friend class millrace::Line;
   struct State;
+  class Saved;
 
   [[noreturn]] void fail_too_long() const;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <millrace/containers/buffer.hpp>
-#include <millrace/scheduling/activator.hpp>
+#include <millrace/dataflow/saved_part.hpp>
 #include <millrace/support/hidden.hpp>
 
 #include <string>
@@ -14,6 +14,8 @@ class TextWriter {
  public:
   /// Creates or empties the file, and adds `start`.
   TextWriter(const std::string& path, std::string_view start);
+  /// Cuts a regular file back to its first `bytes`, and goes on from there.
+  TextWriter(const std::string& path, std::uint64_t bytes);
   TextWriter(const TextWriter&) = delete;
   TextWriter& operator=(const TextWriter&) = delete;
   ~TextWriter();
@@ -23,6 +25,8 @@ class TextWriter {
   [[nodiscard]] bool full() const { return pending_.size() >= kBufferBytes; }
   /// Writes what was added. If it returns false, `own` is activated when more can be written.
   bool write(const Activator& own);
+  /// What the file holds.
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   /// Some file systems report a failed write only now.
   void close();
 
@@ -31,6 +35,30 @@ class TextWriter {
   Hidden<State> state_;
   std::string pending_;
   std::size_t written_ = 0;
+  std::uint64_t bytes_ = 0;
+};
+
+/// The file of a sink, which worker 0 has. A checkpoint holds its length.
+class TextOutput final : public SavedPart {
+ public:
+  /// With checkpoints it throws unless `path` is a file, and opens that only at `begin`.
+  TextOutput(const Operator& owner, const std::string& path, std::string_view start);
+
+  std::optional<TextWriter> file;
+
+ private:
+  void save(Saving& saving) override;
+  void restore(Notes& notes) override;
+  void begin() override;
+  /// Of the last bytes before `bytes_`.
+  [[nodiscard]] std::uint64_t end_hash() const;
+
+  const Operator& owner_;
+  std::string path_;
+  std::string start_;
+  bool writes_;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t hash_ = 0;
 };
 
 }  // namespace millrace::detail

@@ -1,8 +1,8 @@
 // Writes a stream with its progress to files or memory, for `replay`.
 #pragma once
 
-#include <millrace/capture/file.hpp>
 #include <millrace/operators/generic.hpp>
+#include <millrace/operators/saved_captures.hpp>
 
 namespace millrace::detail {
 
@@ -24,31 +24,25 @@ CaptureHeader capture_header(const Stream<T, Time>& stream) {
 /// `to` is a folder or a `Capture`.
 template <class T, class Time, class To>
 void add_capture(const Stream<T, Time>& stream, To& to, Where where) {
+  // One part can be continued by any number of workers.
+  const auto records = is_saved(Access::core(stream)->scope) ? stream.gather(0, where) : stream;
   OperatorBuilder<Time> builder(stream.scope(), {"Capture", where});
-  const CaptureHeader header = capture_header(stream);
-  const auto open = [&] {
-    if constexpr (std::same_as<To, Capture>) {
-      return CaptureWriter(to, header);
-    } else {
-      return CaptureWriter(prepare_capture_part(to, header.part), header);
-    }
-  };
-  const auto minimum = store_time(TimestampTraits<Time>::minimum());
-  builder.build([&input = builder.input(stream), out = open(),
-                 last = Vec<std::byte>(minimum.begin(), minimum.end()),
-                 now = Vec<std::byte>()]() mutable {
+  const auto out = std::make_shared<CaptureOutput>(builder.own(), to, capture_header(stream),
+                                                   time_format<Time>());
+  builder.own().reach = Reach::one_record;
+  if (is_saved(builder.own())) {
+    add_part(builder.own(), out);
+  }
+  builder.build([&input = builder.input(records), out, now = Vec<std::byte>()]() mutable {
     for (const auto& batch : input) {
-      out.write_batch(store_time(batch.time()), RawBatch::of(batch.buffer(), batch.size()));
+      out->writer->write_batch(store_time(batch.time()), RawBatch::of(batch.buffer(), batch.size()));
     }
     const Frontier<Time> frontier = input.frontier();
     now.resize(frontier.size() * StoredTime<Time>::kBytes);
     for (std::size_t i = 0; i < frontier.size(); ++i) {
       StoredTime<Time>::write(frontier[i], &now[i * StoredTime<Time>::kBytes]);
     }
-    if (now != last) {
-      out.write_frontier(now);
-      last.swap(now);
-    }
+    out->advance(now);
   });
 }
 

@@ -73,6 +73,7 @@ void drain_then_fail(const StreamCore& source, const Stream<std::string, Time>& 
   OperatorBuilder<Time> builder(faults.scope(), {"Drain", where});
   auto& input = builder.input(everywhere, Wake::never);
   auto barrier = builder.template output<std::string>();
+  builder.own().reach = Reach::one_record;
   builder.build([=, &input, held = builder.capability(barrier.port),
                  drain = Drain(source, caught_up<Time>), finished = false]() mutable {
     for (const auto& batch : input) {

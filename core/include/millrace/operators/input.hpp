@@ -25,6 +25,13 @@ class InputState final : public InputCore {
     capability.drop();
   }
 
+  void move_on(const Word* saved) override {
+    if (saved == nullptr) {
+      return capability.drop();
+    }
+    capability.downgrade(time = std::max(time, decode<Time>(saved)));
+  }
+
   Filler<T> filler;
   Time time = TimestampTraits<Time>::minimum();
   Capability<Time> capability;
@@ -110,6 +117,11 @@ class Input {
     }
     state_->time = time;
   }
+
+  /// Where to go on from: `time()`, which a checkpoint may have moved on. Send all of that time, in
+  /// the same order as before; what the checkpoint has of it is dropped. It is nothing if the input
+  /// had been closed. With checkpoints, call it once the dataflow is built, before anything is sent.
+  std::optional<Time> resume() { return state_->resume() ? std::optional(time()) : std::nullopt; }
 
   /// The time at which records are sent.
   [[nodiscard]] const Time& time() const { return state_->time; }

@@ -17,16 +17,23 @@ class InputCore : public BufferSource, private Flushable {
   static StreamRef attach(const std::shared_ptr<InputCore>& input, const ScopeCore& scope,
                           Name name, std::string_view type);
 
+  /// Makes it a part of its dataflow's checkpoints, if that takes any.
+  static void keep_place(const std::shared_ptr<InputCore>& input, Merge merge);
+  /// The program asks where to go on from. Returns false if a checkpoint has the input's end.
+  bool resume();
+
   /// Throws unless records can be sent. Returns false if the dataflow was cancelled, which makes
   /// sending a no-op.
   bool check_open() const;
   [[nodiscard]] bool attached() const { return flow_ != nullptr; }
   [[nodiscard]] bool closed() const { return closed_; }
   /// Whether there is no credit for more records.
-  [[nodiscard]] bool full() const { return output_ != nullptr && output_->owner().blocked(); }
+  [[nodiscard]] bool full() const {
+    return output_ != nullptr && (output_->owner().blocked() || (place_ != nullptr && !stash_.empty()));
+  }
+
   /// Steps once, unless the worker is stepping already.
   void step();
-
   /// Sends a batch down the push path, or keeps it for the operator if that path is in use.
   void ship(const Word* time, const RawBatch& batch);
   /// After shipping: steps now and then, and with `wait` for as long as there is no credit.
@@ -45,6 +52,8 @@ class InputCore : public BufferSource, private Flushable {
   /// Drops the capability and what has not been shipped.
   virtual void release() = 0;
 
+  /// Moves to a time from a checkpoint. With null, it drops its capability.
+  virtual void move_on(const Word* /*time*/) {}
   /// Counts the capability that every worker's input starts with.
   void add_initial_capability();
 
@@ -53,6 +62,7 @@ class InputCore : public BufferSource, private Flushable {
 
  private:
   class InputLogic;
+  class SavedPlace;
 
   struct Stashed {
     Sealed batch;
@@ -61,11 +71,14 @@ class InputCore : public BufferSource, private Flushable {
 
   [[nodiscard]] bool can_step() const;
   void flush() override;
+  void pass_on(const Word* time, const RawBatch& batch);
   void drain_stash();
 
   Fifo<Stashed> stash_;
+  SavedPlace* place_ = nullptr;  // While it has an operator, if there are checkpoints.
   std::size_t unstepped_bytes_ = 0;
   bool closed_ = false;
+  bool ended_before_ = false;  // In a checkpoint.
   bool path_is_free_ = false;  // The dataflow itself is asking for the batch.
   bool begun_inside_ = false;  // Code of its own dataflow opened the partly filled batch.
 };

@@ -21,7 +21,9 @@ Stream<T, Round<Time>> add_first_sight(const Stream<T, Round<Time>>& stream, Whe
   OperatorBuilder<Round<Time>> builder(stream.scope(), {"FirstSight", where});
   auto& input = builder.input(stream);
   auto output = builder.template output<T>();
-  builder.build([&input, &port = output.port, &seen = builder.template state<Seen>("seen")] {
+  builder.own().reach = Reach::one_time;
+  auto& seen = builder.template state_by_key<Seen>("seen");
+  builder.build([&input, &port = output.port, &seen] {
     for (auto& batch : input) {
       constexpr std::uint32_t kLastRound = std::numeric_limits<std::uint32_t>::max();
       auto& table = seen.request(Round<Time>{batch.time().outer, kLastRound});

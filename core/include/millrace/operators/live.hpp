@@ -3,6 +3,7 @@
 
 #include <millrace/dataflow/capability.hpp>
 #include <millrace/dataflow/probe.hpp>
+#include <millrace/dataflow/saved_part.hpp>
 #include <millrace/io/stop_signal.hpp>
 
 namespace millrace {
@@ -33,12 +34,16 @@ class Ticker {
   /// Moves `capability` to the present epoch, and sets the timer for the next. Returns false if the
   /// cap forbids that, and with it reading.
   bool advance(Capability<Epoch>& capability, const Activator& own);
+  /// After a checkpoint, it counts on from the epoch that it had reached.
+  [[nodiscard]] std::shared_ptr<SavedPart> saved() const { return saved_; }
 
  private:
   LiveOptions options_;
   const Fabric* fabric_;
   Clock::time_point start_;
   Clock::time_point timer_;
+  std::shared_ptr<SavedClock> saved_ = std::make_shared<SavedClock>();
+  std::optional<Epoch> first_;
   Fifo<Epoch> open_;
   std::size_t open_count_ = 1;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/operators/stream_base.hpp>
+#include <millrace/state/saved_forms.hpp>
 
 namespace millrace {
 namespace detail {
@@ -22,7 +23,7 @@ class BuilderCore {
   // These take over the object that they are given.
   StreamRef add_output(OutputCore& output, std::string_view type);
   void add_state(NamedState* state, std::string_view name);
-  void build(Logic* logic);
+  void build(Logic* logic, bool is_const);
   /// With no `delay`, there is no path.
   void connect(const Edge& from, OutputCore& to, std::unique_ptr<TimeMap> delay);
   void add_initial_capability(const OutputCore& output) const;
@@ -91,12 +92,35 @@ class OperatorBuilder {
   /// A new `S`, made of `args`, which the operator owns. The runtime knows it by `name`, which no
   /// other state of this operator may have: `Worker::states` lists it, and `millrace top` shows its
   /// size. It is destroyed just before the logic.
+  ///
+  /// A checkpoint saves it for this worker, so the number of workers cannot change unless it is
+  /// empty.
   template <kit::Sized S, class... Args>
   S& state(std::string_view name, Args&&... args) {
+    return keep(listed_state<S>(name, std::forward<Args>(args)...), name,
+                detail::Spread::same_worker);
+  }
+
+  /// The same for a `kit::Table`, a map or a set, or for one of those at each open time, whose keys
+  /// are those that `exchange_by` brings to this worker. After a checkpoint, each key goes to its
+  /// worker among any number.
+  template <kit::Sized S, class... Args>
+  S& state_by_key(std::string_view name, Args&&... args) {
+    static_assert(detail::KeeperOf<S>::type::kKeyed,
+                  "state_by_key takes a kit::Table, a map or a set, or a Notifications or "
+                  "kit::PerTime of one");
+    return keep(listed_state<S>(name, std::forward<Args>(args)...), name, detail::Spread::by_key);
+  }
+
+  /// @private For the runtime: a state that its operator saves in a way of its own.
+  template <class S, class... Args>
+  S& listed_state(std::string_view name, Args&&... args) {
     auto* const named = new detail::NamedStateOf<S>(std::forward<Args>(args)...);
     core_.add_state(named, name);
     return named->state;
   }
+  /// @private For the runtime.
+  [[nodiscard]] detail::Operator& own() const { return core_.own(); }
 
   /// Promises that what arrives at `from` leads to nothing at `to` before `delay` has been added
   /// to its time; with `std::nullopt`, to nothing at all.
@@ -124,12 +148,20 @@ class OperatorBuilder {
   }
 
   /// Ends the declaration. `logic()` is one run; it may return true to be kept alive regardless.
+  /// A dataflow that takes checkpoints refuses logic that is `mutable`.
   template <std::invocable F>
   void build(F logic) {
-    core_.build(new detail::FunctionLogic<F>(std::move(logic)));
+    core_.build(new detail::FunctionLogic<F>(std::move(logic)), std::invocable<const F&>);
   }
 
  private:
+  template <class S>
+  S& keep(S& state, std::string_view name, detail::Spread spread) {
+    detail::keep_state<Time>(own(), {name, own().reach, {}, spread},
+                             typename detail::KeeperOf<S>::type{state, own()});
+    return state;
+  }
+
   detail::BuilderCore core_;
 };
 

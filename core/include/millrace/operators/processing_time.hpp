@@ -32,16 +32,26 @@ Stream<T, Time> add_processing_time(const Stream<T, Time>& stream, std::chrono::
   auto& input = builder.input(stream, Wake::never);
   auto output = builder.template output<T>();
   builder.connect(input, output.port, std::nullopt);
-  builder.build([&input, &port = output.port, clock = ticker,
+  const auto saved = std::make_shared<SavedClock>();
+  saved->time = encode(TimestampTraits<Time>::minimum())[0];
+  builder.own().reach = Reach::retimes;
+  if (is_saved(builder.own())) {
+    add_part(builder.own(), saved);
+  }
+  builder.build([&input, &port = output.port, clock = ticker, saved,
                  held = builder.capability(output.port)]() mutable {
     if (!held) {
       return;
     }
-    const std::chrono::milliseconds now = clock.read(port.activator());
-    if constexpr (std::integral<Time>) {
-      held.downgrade(static_cast<Time>(now.count()));
-    } else {
-      held.downgrade(std::chrono::floor<Time>(now));
+    // The wall clock may have been set back since a checkpoint.
+    if (!port.core().owner().paused) {
+      const std::chrono::milliseconds now = clock.read(port.activator());
+      if constexpr (std::integral<Time>) {
+        saved->time = std::max(saved->time, encode(static_cast<Time>(now.count()))[0]);
+      } else {
+        saved->time = std::max(saved->time, encode(std::chrono::floor<Time>(now))[0]);
+      }
+      held.downgrade(decode<Time>(&saved->time));
     }
     for (auto& batch : input) {
       port.at(held).give_batch(std::move(batch));

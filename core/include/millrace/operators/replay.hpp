@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millrace/operators/drain_then_fail.hpp>
+#include <millrace/operators/saved_captures.hpp>
 
 namespace millrace::detail {
 
@@ -11,16 +12,28 @@ class Replayer {
  public:
   Replayer(std::vector<CaptureReader> readers, OperatorBuilder<Time>& builder, Pool& pool,
            OutputPort<T, Time>& records, OutputPort<std::string, Time>& faults)
-      : pool_(&pool), records_(&records), faults_(&faults), reading_(builder.capability(faults)) {
+      : pool_(&pool), records_(&records), faults_(&faults), reading_(builder.capability(faults)), saved_(std::make_shared<ReplayedParts>(builder.own(), std::move(readers))) {
     const Capability<Time> first = builder.capability(records);
-    for (CaptureReader& reader : readers) {
+    for (CaptureReader& reader : saved_->readers) {
       reader.expect_records(schema_of<T>());
       reader.expect_times(time_format<Time>());
-      parts_.push_back({std::move(reader), CapabilitySet<Time>(first)});
+      parts_.push_back({reader, CapabilitySet<Time>(first)});
+    }
+    builder.own().reach = Reach::one_record;
+    if (is_saved(builder.own())) {
+      add_part(builder.own(), saved_);
     }
   }
 
   void operator()() {
+    if (!std::exchange(started_, true)) {
+      for (Part& part : parts_) {
+        advance(part, part.reader.frontier());  // It may come from a checkpoint.
+      }
+    }
+    if (records_->core().owner().paused) {
+      return;
+    }
     for (std::size_t i = 0; i < kEntriesPerRun && !records_->throttled(); ++i) {
       current_ = current_ != nullptr ? current_ : furthest_behind();
       if (current_ == nullptr) {
@@ -39,7 +52,7 @@ class Replayer {
   using Stored = StoredTime<Time>;
 
   struct Part {
-    CaptureReader reader;
+    CaptureReader& reader;
     CapabilitySet<Time> held;
     bool stopped = false;
   };
@@ -71,12 +84,16 @@ class Replayer {
       records_->at(capability).give_batch({std::move(entry.batch.buffer), entry.batch.count});
       return;
     }
+    advance(part, entry.times);
+  }
+
+  void advance(Part& part, std::span<const std::byte> times) {
     frontier_.clear();
-    for (std::size_t at = 0; at < entry.times.size(); at += Stored::kBytes) {
-      frontier_.insert(Stored::read(&entry.times[at]));
+    for (std::size_t at = 0; at < times.size(); at += Stored::kBytes) {
+      frontier_.insert(Stored::read(&times[at]));
     }
     part.held.downgrade(frontier_);
-    part.stopped = entry.is_end();
+    part.stopped = times.empty();
     current_ = nullptr;
   }
 
@@ -84,6 +101,8 @@ class Replayer {
   OutputPort<T, Time>* records_;
   OutputPort<std::string, Time>* faults_;
   Capability<Time> reading_;
+  std::shared_ptr<ReplayedParts> saved_;
+  bool started_ = false;
   std::vector<Part> parts_;
   Part* current_ = nullptr;  // It is read up to its next frontier.
   Antichain<Time> frontier_;

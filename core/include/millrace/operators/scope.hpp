@@ -52,6 +52,7 @@ class Scope {
     auto core =
         detail::InputCore::attach(input.state_, core_, {"Input", where}, detail::type_name<T>());
     input.state_->start();
+    detail::InputCore::keep_place(input.state_, detail::merge_for<T>());
     return detail::Access::make<Stream<T, Time>>(std::move(core));
   }
 
@@ -74,7 +75,18 @@ class Scope {
   template <std::integral T>
   Stream<T, Time> range(std::type_identity_t<T> first, T last,
                         detail::Where where = detail::Where::current()) const {
-    return detail::add_range<T>(*this, first, last, where);
+    return detail::add_range<T>(*this, first, last, 0, where);
+  }
+
+  /// The same, but workers take turns at parts of that many numbers, and so go through the range
+  /// together. That suits numbers which stand for times.
+  template <std::integral T>
+  Stream<T, Time> range(std::type_identity_t<T> first, T last, std::uint64_t part,
+                        detail::Where where = detail::Where::current()) const {
+    if (part == 0) {
+      detail::fail("a range's parts must have at least one number each");
+    }
+    return detail::add_range<T>(*this, first, last, part, where);
   }
 
   /// This worker's `items`, at the minimum time: a container, which is copied or moved in, or a

@@ -4,55 +4,85 @@
 #include <millrace/io/text_reader.hpp>
 #include <millrace/io/words.hpp>
 #include <millrace/operators/live.hpp>
+#include <millrace/operators/range_share.hpp>
 #include <millrace/operators/stream.hpp>
 
 namespace millrace::detail {
 
+/// The operator of a built-in source, whose place `part` holds for checkpoints.
 template <class T, class Time>
-Stream<T, Time> add_range(const Scope<Time>& scope, T first, T last, Where where) {
+Operator& keep_place(const Stream<T, Time>& source, const std::shared_ptr<SavedPart>& part) {
+  Operator& owner = *Access::core(keeps_nothing(source))->producers[0];
+  if (part && is_saved(owner)) {
+    add_part(owner, part);
+  }
+  return owner;
+}
+
+bool is_paused(auto& output) { return output.core().owner().paused; }
+
+template <class T, class Time>
+Stream<T, Time> add_range(const Scope<Time>& scope, T first, T last, std::uint64_t part,
+                          Where where) {
   // Inlined readers take no credit, so this is what lets the worker's other tasklets run.
   constexpr std::size_t kItemsPerRun = std::size_t{1} << 16;
   static_assert(sizeof(T) <= 8 && !std::same_as<T, bool>, "a range counts in up to 64 bits");
   const auto base = static_cast<std::uint64_t>(first);
   const std::uint64_t size = first < last ? static_cast<std::uint64_t>(last) - base : 0;
-  const auto start_of = [&, peers = scope.peers()](std::uint64_t worker) {
-    return base + size / peers * worker + std::min(worker, size % peers);
-  };
-  return scope.template source<T>(
-      {"Range", where}, [next = start_of(scope.index()), end = start_of(scope.index() + 1)](
-                            auto& capability, auto& output) mutable {
-        auto session = output.at(capability);
-        for (std::size_t run = 0; run < kItemsPerRun && !output.throttled(); run += kTagRun) {
-          const std::uint64_t stop = next + std::min<std::uint64_t>(end - next, kTagRun);
-          session.give_each(stop - next,
-                            [first = next](std::size_t i) { return static_cast<T>(first + i); });
-          next = stop;
-          if (next == end) {
-            return capability.drop();
-          }
-        }
-        output.activator().activate();
+  const auto share = std::make_shared<RangeShare>(base, size, part, scope.index(), scope.peers());
+  auto numbers = scope.template source<T>({"Range", where}, [=](auto& capability, auto& output) {
+    if (is_paused(output)) {
+      return;
+    }
+    auto session = output.at(capability);
+    for (std::size_t run = 0; share->next != share->end || share->advance();) {
+      if (run >= kItemsPerRun || output.throttled()) {
+        return output.activator().activate();
+      }
+      const std::uint64_t count = std::min<std::uint64_t>(share->end - share->next, kTagRun);
+      session.give_each(count, [from = base + share->next](std::size_t i) {
+        return static_cast<T>(from + i);
       });
+      share->next += count;
+      run += count;
+    }
+    capability.drop();
+  });
+  keep_place(numbers, share);
+  return numbers;
 }
 
 template <class Time, class Items>
 auto add_items(const Scope<Time>& scope, Items items, Where where) {
   using Iterator = decltype(std::ranges::begin(items));
-  return scope.template source<Owned<std::iter_value_t<Iterator>>>(
-      {"Range", where}, [all = std::move(items), at = std::optional<Iterator>()](
+  const auto count = std::make_shared<ItemCount>();
+  auto stream = scope.template source<Owned<std::iter_value_t<Iterator>>>(
+      {"Range", where}, [all = std::move(items), at = std::optional<Iterator>(), count](
                             auto& capability, auto& output) mutable {
-        if (!at) {
+        if (is_paused(output)) {
+          return;
+        }
+        if (!at && !count->ended) {
           at.emplace(std::ranges::begin(all));  // By now the range has its final address.
+          for (std::uint64_t left = count->sent; left != 0 && *at != std::ranges::end(all); --left) {
+            ++*at;
+          }
         }
         auto session = output.at(capability);
-        for (kit::Pace pace(output); *at != std::ranges::end(all); ++*at) {
+        std::uint64_t sent = count->sent;
+        for (kit::Pace pace(output); at && *at != std::ranges::end(all); ++*at, ++sent) {
           if (pace.pause()) {
+            count->sent = sent;
             return;
           }
           session.give(**at);
         }
+        count->sent = sent;
+        count->ended = true;
         capability.drop();
       });
+  count->owner = &keep_place(stream, count);
+  return stream;
 }
 
 struct GiveLine {
@@ -61,18 +91,20 @@ struct GiveLine {
 
 struct NoTicks {
   static bool advance(const auto& /*capability*/, const Activator& /*own*/) { return true; }
+  static std::shared_ptr<SavedPart> saved() { return nullptr; }
 };
 
 template <class T, class Time, class Give, class Ticks>
 Stream<T, Time> add_text(const Scope<Time>& scope, Name name, const TextFiles& files, Cut cut,
                          const LiveOptions& live, Give give, Ticks ticks) {
   constexpr std::size_t kReadsPerRun = 8;
-  auto reader = std::make_unique<TextReader>(files, cut, scope.index(), scope.peers(), live.stop,
+  const std::shared_ptr<SavedPart> epoch = ticks.saved();
+  const auto reader = std::make_shared<TextReader>(files, cut, scope.index(), scope.peers(), live.stop,
                                              live.follow);
-  return scope.template source<T>(
-      std::move(name), [text = std::move(reader), pass_on = std::move(give),
+  auto stream = scope.template source<T>(
+      std::move(name), [text = reader, pass_on = std::move(give),
                         clock = std::move(ticks)](auto& capability, auto& output) mutable {
-        if (!clock.advance(capability, output.activator())) {
+        if (is_paused(output) || !clock.advance(capability, output.activator())) {
           return;
         }
         auto session = output.at(capability);
@@ -90,6 +122,10 @@ Stream<T, Time> add_text(const Scope<Time>& scope, Name name, const TextFiles& f
         }
         output.activator().activate();
       });
+  if (Operator& owner = keep_place(stream, epoch); is_saved(owner)) {
+    TextReader::keep(reader, owner);
+  }
+  return stream;
 }
 
 template <class T, class Time, class F>

@@ -108,6 +108,7 @@ Streams<T, Time> add_split(const Stream<T, Time>& stream, Name name, std::size_t
     streams.push_back(output.stream);
     outputs.push_back(&output.port);
   }
+  builder.own().reach = Reach::one_record;
   builder.build([&input, ports = std::move(outputs), each = std::move(deal)]() mutable {
     for (auto& batch : input) {
       each(batch, ports);
@@ -155,8 +156,7 @@ Stream<T, Time> add_delay(const Stream<T, Time>& stream, F later, Where where) {
   static_assert(kByRecord || std::is_invocable_r_v<Time, F&, const Time&>,
                 "delay's function takes (time) or (time, record), and returns a time");
   if constexpr (kByRecord) {
-    return stream.template unary<T>({"Delay", where}, DelayEach<T, Time, F>(std::move(later)),
-                                    Wake::never);
+    return keeps_nothing(stream.template unary<T>({"Delay", where}, DelayEach<T, Time, F>(std::move(later)), Wake::never), Reach::retimes);
   } else {
     auto logic = [time_of = std::move(later)](auto& input, auto& output) mutable {
       for (auto& batch : input) {
@@ -164,7 +164,7 @@ Stream<T, Time> add_delay(const Stream<T, Time>& stream, F later, Where where) {
         output.at(capability).give_batch(std::move(batch));
       }
     };
-    return stream.template unary<T>({"Delay", where}, std::move(logic), Wake::never);
+    return keeps_nothing(stream.template unary<T>({"Delay", where}, std::move(logic), Wake::never), Reach::retimes);
   }
 }
 

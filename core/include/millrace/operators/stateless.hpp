@@ -160,8 +160,7 @@ auto add_expansion(const Stream<T, Time>& input, F function, Where where) {
                 "flat_map's function takes one record and returns a range; for a function that "
                 "takes (record, out), name the output type: flat_map<U>");
   using Expansion = Expand<T, Time, F>;
-  return input.template unary<typename Expansion::Out>({"FlatMap", where},
-                                                       Expansion(std::move(function)), Wake::never);
+  return keeps_nothing(input.template unary<typename Expansion::Out>({"FlatMap", where}, Expansion(std::move(function)), Wake::never));
 }
 
 template <class T, class Time, class F>

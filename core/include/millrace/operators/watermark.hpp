@@ -4,7 +4,7 @@
 // times have no path to that output, so they need not advance at all.
 #pragma once
 
-#include <millrace/operators/operator_builder.hpp>
+#include <millrace/operators/generic.hpp>
 #include <millrace/operators/time_unit.hpp>
 #include <millrace/state/table.hpp>
 
@@ -76,10 +76,19 @@ struct EventClock {
     }
   }
 
+  /// As a checkpoint holds it.
+  using Words = std::array<std::uint64_t, 5>;
+  [[nodiscard]] Words words() const;
+  static EventClock from(const Words& words);
+
   Ticks greatest = kBeforeAll;
   Ticks least_jump = 0;
   std::uint32_t jumps = 0;  // In a row.
 };
+
+void note_watermark(Saving& saving, Ticks mark);
+/// This worker's, or with another number of workers the least. It is `first` if none is noted.
+Ticks restored_watermark(Notes& notes, Ticks first);
 
 /// The clock of a stream with no partitions.
 struct OneClock {
@@ -87,6 +96,11 @@ struct OneClock {
   /// Whether this record is the last of a stretch, after which the worker's watermark moves.
   static bool ends_stretch() { return true; }
   [[nodiscard]] Ticks least() const { return clock.greatest; }
+
+  using Series = Types<>;
+  void save(Saving& saving) const;
+  static void load(const Piece& /*piece*/) {}
+  void restore(Notes& notes);
 
   EventClock clock;
 };
@@ -117,7 +131,7 @@ struct PartitionClocks {
     Ticks found = -kBeforeAll;
     gone.clear();
     partitions.for_each([&](std::uint32_t index) {
-      if (const Partition& own = partitions.value(index); counts(own.last_record)) {
+      if (const Partition& own = std::as_const(partitions).value(index); counts(own.last_record)) {
         found = std::min(found, own.clock.greatest);
       } else {
         gone.push_back(index);
@@ -129,6 +143,31 @@ struct PartitionClocks {
     records = 0;
     stretch = 8 * size();
     return (size() < expected && counts({})) || size() == 0 ? kBeforeAll : found;
+  }
+
+  using Entry = std::tuple<std::uint32_t, Key, EventClock::Words>;
+  using Series = Types<Entry>;
+
+  void save(Saving& saving) {
+    save_table<Entry>(saving, 0, partitions,
+                      [this](std::uint32_t index) { return partitions.value(index).clock.words(); });
+    saving.note.add(records);
+    saving.note.add(stretch);
+  }
+  void load(const Piece& piece) {
+    load_table<Entry>(
+        piece, [this]() -> auto& { return partitions; },
+        [](Partition& own, const auto& words) { own = {EventClock::from(words), {}}; });
+  }
+  // Nothing tells which of another number of workers a partition will come to.
+  void restore(Notes& notes) {
+    if (ByteReader& own = notes.by_worker[notes.index % notes.by_worker.size()];
+        notes.same_workers() && !own.empty()) {
+      records = own.number();
+      stretch = own.number();
+    } else {
+      partitions.clear();
+    }
   }
 
   PartitionOf partition_of;
@@ -205,6 +244,19 @@ struct Watermarker {
     }
   }
 
+  using Series = typename Clocks::Series;
+
+  void save(Saving& saving) {
+    note_watermark(saving, mark);
+    clocks.save(saving);
+  }
+  void load(const Piece& piece) { clocks.load(piece); }
+  void restore(Notes& notes) {
+    mark = restored_watermark(notes, mark);
+    clocks.restore(notes);
+    held.downgrade(time_at<Time>(mark));
+  }
+
   EventTime event_time;
   Ticks lateness;
   Ticks most_jump;
@@ -246,11 +298,14 @@ Watermarked<T, Time> add_watermark(const Stream<T, Time>& stream, F event_time, 
       static_assert(RecordFunction<PartitionOf, T>,
                     "partition_of takes one record, as View<T> or auto");
       using Clocks = PartitionClocks<ResultOf<PartitionOf, T>, PartitionOf>;
-      return builder.template state<Clocks>(
+      return builder.template listed_state<Clocks>(
           "partitions", Clocks{options.partition_of, options.partitions, options.idle});
     }
   }();
-  builder.build(Watermarker<T, Time, F, std::decay_t<decltype(clocks)>>{
+  using Logic = Watermarker<T, Time, F, std::decay_t<decltype(clocks)>>;
+  keep_state<Time>(builder.own(), {"watermark", Reach::retimes, {}, Spread::anywhere},
+                   LogicKeeper<Logic>{builder.own()});
+  builder.build(Logic{
       std::move(event_time), lateness, most_jump, clocks, std::move(tie),
       &stream.scope().worker().fabric(), &input, &on_time.port, &late.port,
       builder.capability(on_time.port)});

@@ -13,6 +13,7 @@ namespace millrace {
 namespace detail {
 
 class WorkerCore;
+struct CheckpointOptions;
 void check_memory_budget(std::size_t bytes);
 
 }  // namespace detail
@@ -30,6 +31,8 @@ struct WorkerOptions {
   std::size_t memory_bytes = kDefaultMemoryBytes;
   /// @private Set by `execute`, for `millrace top`, `--trace` and `--graph`.
   detail::Monitor* monitor = nullptr;
+  /// @private Set by `execute` and `simulate`, if dataflows take checkpoints.
+  const detail::CheckpointOptions* checkpoints = nullptr;
 };
 
 /// One of the workers that run the same dataflows, each on its share of the records.
@@ -41,15 +44,13 @@ class Worker : public Scheduler {
   ~Worker() noexcept(false);
 
   /// Builds a dataflow by calling `build(scope)`, and starts it. All workers must build the same
-  /// dataflows in the same order, though not at the same time.
+  /// dataflows in the same order, though not at the same time. With checkpoints it first steps
+  /// until all have come here.
   template <Timestamp Time = Epoch, class Build>
   Flow dataflow(const Name& name, Build&& build) {
     static_assert(std::invocable<Build&, Scope<Time>&>,
                   "a dataflow is built by a function that takes (Scope<Time>&)");
-    return start(name, detail::kDomain<Time>, [&](const detail::ScopeCore& core) {
-      Scope<Time> scope(core);
-      build(scope);
-    });
+    return start<Time>(name, build, true);
   }
 
   using Scheduler::run_until;
@@ -88,10 +89,20 @@ class Worker : public Scheduler {
   [[nodiscard]] unsigned distance(std::size_t worker) const { return fabric().distance(worker); }
 
  private:
+  friend class Barrier;
+
   static constexpr Clock::duration kPatience = std::chrono::seconds(1);
 
+  template <class Time>
+  Flow start(const Name& name, auto& build, bool saved) {
+    const auto typed = [&](const detail::ScopeCore& core) {
+      Scope<Time> scope(core);
+      build(scope);
+    };
+    return start(name, detail::kDomain<Time>, typed, saved);
+  }
   Flow start(const Name& name, const detail::TimeDomain& domain,
-             FunctionRef<void(const detail::ScopeCore&)> build);
+             FunctionRef<void(const detail::ScopeCore&)> build, bool saved);
   void await(const detail::ProbeState& probe, FunctionRef<bool()> done);
   Explanation explain(const detail::ProbeState* probe, Clock::duration patience);
 

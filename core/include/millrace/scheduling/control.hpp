@@ -23,6 +23,10 @@ class SchedulerControl {
     scheduler_.activate_when_clear(target);
   }
 
+  /// As `Activator::remote`, but no wait relies on it, so stalls are still reported.
+  [[nodiscard]] RemoteActivator unexpected_remote(const Activator& target) const {
+    return scheduler_.add_remote(target, false);
+  }
   /// An error that could not be thrown where it happened. The next step throws it.
   [[nodiscard]] std::exception_ptr& deferred_error() const { return scheduler_.deferred_error_; }
   /// How many tasklets hold records back for a moment. Until they are gone, a step has work.

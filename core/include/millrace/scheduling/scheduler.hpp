@@ -98,7 +98,7 @@ class Scheduler {
   struct State;
 
   void add_timer(const Activator& target, Clock::time_point time);
-  RemoteActivator add_remote(const Activator& target);
+  RemoteActivator add_remote(const Activator& target, bool expected = true);
   void dispatch(const Header& header, Message& message);
   void run_tasklet(Activations& node);
   [[nodiscard]] bool has_room_again() const;

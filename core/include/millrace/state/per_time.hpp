@@ -41,6 +41,13 @@ class PerTimeCore {
   ~PerTimeCore();
 
   Entry& at(const Time& time, OutputCore& output, const Receipt& receipt, const Time& sent);
+  /// The same for a time that comes back from a checkpoint.
+  Entry& restored(const Time& time, OutputBase& output);
+  void for_each(FunctionRef<void(const Time&, Entry&)> visit);
+  /// That of the first time.
+  [[nodiscard]] const OutputBase* output() const {
+    return CapabilityAccess::output_of(entries_.begin()->second->capability);
+  }
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   [[nodiscard]] const Time& first() const { return entries_.begin()->first; }
   [[nodiscard]] StateSize size() const;
@@ -120,6 +127,18 @@ class PerTime {
   State* find(const Time& time) {
     auto* const entry = static_cast<Entry*>(core_.find(time));
     return entry != nullptr ? &entry->state : nullptr;
+  }
+
+  /// @private For the runtime: the state of a time that comes back from a checkpoint.
+  State& restored(const Time& time, detail::OutputBase* output) {
+    return static_cast<Entry&>(core_.restored(time, *output)).state;
+  }
+  /// @private For the runtime: calls `visit(time, output, state)` for each time.
+  void for_each(FunctionRef<void(const Time&, const detail::OutputBase*, State&)> visit) {
+    core_.for_each([&](const Time& time, typename Core::Entry& entry) {
+      const auto* const output = detail::CapabilityAccess::output_of(entry.capability);
+      visit(time, output != nullptr ? output : core_.output(), static_cast<Entry&>(entry).state);
+    });
   }
 
   /// Whether no time has a state.
@@ -207,6 +226,25 @@ auto PerTimeCore<Time>::at(const Time& time, OutputCore& output, const Receipt& 
   recent_ = place;
   has_recent_ = true;
   return *place->second;
+}
+
+template <class Time>
+auto PerTimeCore<Time>::restored(const Time& time, OutputBase& output) -> Entry& {
+  Place place = lower_bound(time);
+  if (place == entries_.end() || place->first != time) {
+    place = insert(place, time);
+    if (!TotallyOrderedTime<Time> || place == entries_.begin()) {
+      place->second->capability = CapabilityAccess::make<Time>(output, time);
+    }
+  }
+  return *place->second;
+}
+
+template <class Time>
+void PerTimeCore<Time>::for_each(FunctionRef<void(const Time&, Entry&)> visit) {
+  for (const auto& [time, entry] : entries_) {
+    visit(time, *entry);
+  }
 }
 
 template <class Time>

@@ -42,6 +42,9 @@ class Slots {
   /// The two steps of asking for a record that will soon be read.
   void prefetch_place(std::uint32_t slot) const { __builtin_prefetch(&places_[slot], 1); }
   void prefetch(std::uint32_t slot) const { prefetch_record(records_.all(), places_[slot]); }
+  [[nodiscard]] ChangedEntries::Extent extent() const {
+    return {places_.size(), {free_.data(), free_.size()}};
+  }
   [[nodiscard]] std::size_t size() const { return places_.size() - free_.size(); }
   [[nodiscard]] std::size_t bytes() const {
     return records_.bytes() + spare_.bytes() + 4 * (places_.capacity() + free_.capacity());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <millrace/containers/batch.hpp>
+#include <millrace/state/changed_entries.hpp>
 #include <millrace/support/flat_array.hpp>
 
 namespace millrace {
@@ -45,7 +46,10 @@ class RecordList {
   [[nodiscard]] std::size_t size() const { return records_.size(); }
   [[nodiscard]] std::size_t bytes() const { return records_.capacity() * sizeof(T); }
   [[nodiscard]] std::size_t used_bytes() const { return records_.size() * sizeof(T); }
-  void clear() { records_.clear(); }
+  void clear() {
+    records_.clear();
+    saved = {};
+  }
 
   decltype(auto) take(std::size_t index) {
     if constexpr (Boxed<T>) {
@@ -54,6 +58,8 @@ class RecordList {
       return (*this)[index];
     }
   }
+
+  SavedStart saved;
 
  private:
   Array<T> records_;
@@ -69,6 +75,7 @@ class RecordList<T> {
     cursors_.swap(other.cursors_);
     columns_.swap(other.columns_);
     std::swap(size_, other.size_);
+    std::swap(saved, other.saved);
     return *this;
   }
 
@@ -112,7 +119,10 @@ class RecordList<T> {
       cursor.at = cursor.begin;
     }
     size_ = 0;
+    saved = {};
   }
+
+  SavedStart saved;
 
  private:
   static constexpr std::size_t kColumns = Codec<T>::kColumns;
@@ -165,6 +175,8 @@ class Store {
   /// Its memory, without what records that are stored as objects own.
   [[nodiscard]] std::size_t bytes() const { return list_.bytes(); }
   void clear() { list_.clear(); }
+  /// @private For the runtime.
+  detail::RecordList<T>& list() { return list_; }
 
  private:
   detail::RecordList<T> list_;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <millrace/dataflow/named_state.hpp>
+#include <millrace/state/changed_entries.hpp>
 #include <millrace/state/table_keys.hpp>
 #include <millrace/support/function_ref.hpp>
 #include <millrace/support/reset.hpp>
@@ -117,6 +118,7 @@ class Table {
     const auto& probe = keys_.probe(key);
     const std::uint32_t entry = add_hashed(probe, hash_of(probe));
     const std::uint32_t index = entry & ~detail::kFreshEntry;
+    changed_.touch(entry);
     return {entries_[index].value, index, entry != index};
   }
 
@@ -127,12 +129,15 @@ class Table {
                                              std::size_t end, KeyOf& key_of, Visit&& visit) {
     const std::size_t before = size();
     if constexpr (std::is_arithmetic_v<Key> && sizeof(Value) <= 16) {
-      first = add_while_cached(records, first, end, key_of, visit);
+      first = changed_ ? first : add_while_cached(records, first, end, key_of, visit);
     }
     std::array<std::uint32_t, detail::kLookupRun> found;
     for (; first < end; first += found.size()) {
       const std::size_t count = std::min(end - first, found.size());
       add_run(records, first, count, key_of, found.data());
+      if (changed_) [[unlikely]] {
+        changed_.touch_all({found.data(), count});
+      }
       Entry* const entries = entries_.data();
       for (std::size_t i = 0; i < count; ++i) {
         visit(records[first + i], entries[found[i] & ~detail::kFreshEntry].value,
@@ -158,7 +163,7 @@ class Table {
     const auto& probe = keys_.probe(key);
     std::size_t at = 0;
     const std::uint32_t index = search(probe, hash_of(probe), at);
-    return index != detail::kNoIndex ? &entries_[index].value : nullptr;
+    return index != detail::kNoIndex ? &value(index) : nullptr;
   }
 
   /// Removes an entry. The others keep their numbers, and a later key gets this one. Throws if
@@ -167,6 +172,7 @@ class Table {
     requires(Erasing == Erase::allowed)
   {
     slots_.erase(index, HashAt{this});
+    changed_.erase(index);
     if constexpr (requires { keys_.release(entries_[index].key); }) {
       keys_.release(entries_[index].key);
     }
@@ -186,6 +192,7 @@ class Table {
   void clear() {
     slots_.clear();
     keys_.clear();
+    changed_.clear();
   }
 
   /// The number of keys. Unless some were erased, the entries' numbers are those below it.
@@ -226,9 +233,18 @@ class Table {
     }
   }
   /// An entry's value.
-  Value& value(std::size_t index) { return entries_[index].value; }
+  Value& value(std::size_t index) {
+    changed_.touch(static_cast<std::uint32_t>(index));
+    return entries_[index].value;
+  }
   /// The same.
   const Value& value(std::size_t index) const { return entries_[index].value; }
+
+  /// @private For the runtime: see `ChangedEntries::save`.
+  void save(detail::Saving& saving, std::uint32_t series,
+            FunctionRef<void(std::span<const std::uint32_t>)> write) {
+    changed_.save(saving, series, {slots_.size, slots_.erased}, write);
+  }
 
  private:
   struct Entry {
@@ -395,6 +411,7 @@ class Table {
   detail::TableSlots slots_;
   detail::Array<Entry> entries_;  // Those from the size on wait to be used again.
   [[no_unique_address]] Keys keys_;
+  detail::ChangedEntries changed_;
 };
 
 }  // namespace kit

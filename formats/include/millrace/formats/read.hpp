@@ -30,7 +30,11 @@ Stream<PartSummary, Time> add_part_loader(const Scope<Time>& scope,
       output.at(capability).give(summary);
     }
   };
-  return scope.template source<PartSummary>({"LoadParts", where}, load).broadcast(where);
+  const auto own = keeps_nothing(scope.template source<PartSummary>({"LoadParts", where}, load));
+  auto all = own.broadcast(where);
+  mark_incidental(*Access::core(own));
+  mark_incidental(*Access::core(all));
+  return all;
 }
 
 extern template Stream<PartSummary, Epoch> add_part_loader(const Scope<Epoch>&,
@@ -50,6 +54,9 @@ struct TableSource final : RowSink {
         std::ranges::for_each(batch,
                               [this](const PartSummary& summary) { reader->learn(summary); });
       }
+    }
+    if (rows_right && is_paused(rows) && reader->can_pause()) {
+      return reader->flush(*this);
     }
     if (!rows_right || !advance()) {
       return;
@@ -113,11 +120,12 @@ Stream<T, Time> add_table_source(const Scope<Time>& scope, Name name, const Data
     fail("a live source needs a scope whose time is Epoch");
   }
   Fabric& fabric = scope.worker().fabric();
+  const bool saved = is_saved(Access::core(scope));
   const auto reader = std::make_shared<TableReader>(
       files.files(), schema_of<T>(), options,
-      TableReader::Place{scope.index(), scope.peers(), fabric.pool()});
+      TableReader::Place{scope.index(), scope.peers(), fabric.pool(), saved});
   const auto parts =
-      scope.peers() > 1 ? std::optional(add_part_loader(scope, reader, name.where)) : std::nullopt;
+      scope.peers() > 1 || saved ? std::optional(add_part_loader(scope, reader, name.where)) : std::nullopt;
   OperatorBuilder<Time> builder(scope, std::move(name));
   auto* const summaries = parts ? &builder.input(*parts) : nullptr;
   const auto output = builder.template output<T>();
@@ -137,6 +145,9 @@ Stream<T, Time> add_table_source(const Scope<Time>& scope, Name name, const Data
   }
   if (options.live) {
     logic.ticker.emplace(*options.live, fabric);
+  }
+  if (Operator& owner = keep_place(output.stream, logic.ticker ? logic.ticker->saved() : nullptr); saved) {
+    TableReader::keep(reader, owner);
   }
   builder.build(std::move(logic));
   return output.stream;

@@ -13,6 +13,8 @@
 
 namespace millrace::detail {
 
+class Operator;
+
 struct PartSummary {
   std::uint64_t file;
   std::uint64_t file_bytes;
@@ -43,6 +45,7 @@ class TableReader {
     std::size_t index;
     std::size_t peers;
     Pool& pool;
+    bool saved = false;  // In checkpoints. One worker then reads parts as several would.
   };
 
   /// These throw `Error` for options or a record type that make no sense.
@@ -53,6 +56,9 @@ class TableReader {
   TableReader& operator=(const TableReader&) = delete;
   ~TableReader();
 
+  /// Makes it a part of the checkpoints of `owner`, which are taken after a `flush`.
+  static void keep(const std::shared_ptr<TableReader>& reader, Operator& owner);
+
   /// Loads this worker's next part. While it waits, `own` is activated when there is room.
   Status load(PartSummary& summary, const Activator& own);
   /// Takes any worker's summary.
@@ -61,9 +67,12 @@ class TableReader {
   Status read(RowSink& sink, const Activator& own, bool heard_all);
   /// Sends the rows that fill no batch.
   void flush(RowSink& sink);
+  /// False while it has rows of a followed file that it has moved on from.
+  [[nodiscard]] bool can_pause() const;
 
  private:
   class State;
+  class Saved;
   Hidden<State> state_;
 };
 

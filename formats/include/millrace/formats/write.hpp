@@ -40,7 +40,7 @@ Stream<std::string, Time> add_table_sink(const Stream<T, Time>& stream, const Na
         }
       },
       Wake::never);
-  return add_text_writer(pieces, path, prefixed("Write", name), start, "");
+  return add_text_writer(keeps_nothing(pieces), path, prefixed("Write", name), start, "");
 }
 
 }  // namespace detail

@@ -38,6 +38,10 @@ struct Config {
   std::vector<std::string> arguments;
   /// The program's own flags that were given, such as `--top`, with their last values.
   std::map<std::string, std::string, std::less<>> flags;
+  /// A folder for checkpoints; empty for none. Each dataflow goes on from its last one there.
+  std::string checkpoint;
+  /// How long after one checkpoint the next begins, if anything has happened meanwhile.
+  std::chrono::nanoseconds checkpoint_every = std::chrono::seconds(1);
 
   /// Reads the runtime's flags and the program's own, as `--flag VALUE` or `--flag=VALUE`, up to a
   /// `--`. Throws `UsageError` for an unknown flag or a bad value.
@@ -67,7 +71,7 @@ std::uint64_t parse_count(std::string_view flag, std::string_view text, std::uin
                           std::uint64_t most = ~std::uint64_t{0});
 /// Reads "4096", "64K", "16MiB" or "2GB"; all units are powers of 1,024.
 std::size_t parse_size(std::string_view flag, std::string_view text);
-/// Reads "0", "200ns", "50us", "2ms", "1s" or "forever".
+/// Reads "0", "200ns", "50us", "2ms", "1s", "5min", "1h" or "forever".
 std::chrono::nanoseconds parse_duration(std::string_view flag, std::string_view text);
 
 }  // namespace detail

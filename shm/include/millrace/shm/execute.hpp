@@ -33,6 +33,8 @@ class Job {
   ~Job() = default;
 };
 
+/// `launch`, with checkpoints if the config asks for them.
+void run_job(const Config& config, Job& job);
 /// Runs the job through the launcher that was set, or else on this host.
 void launch(const Config& config, Job& job);
 void launch_on_this_host(const Config& config, Job& job);
@@ -105,10 +107,12 @@ class TypedJob final : public Job {
 /// With several processes it forks, so the caller must have no other thread, captured variables are
 /// copies, and a result must be a portable record or a standard container of such. If a worker
 /// throws or its process dies, the others stop at their next step and this throws `WorkerError`.
+///
+/// With checkpoints, SIGTERM and SIGINT have it take one, and the program then dies of SIGTERM.
 template <WorkerFunction F>
 auto execute(const Config& config, F function) {
   detail::TypedJob<F> job(function);
-  detail::launch(config, job);
+  detail::run_job(config, job);
   return job.results();
 }
 

@@ -6,9 +6,10 @@
 #include <millrace/operators/exchange.hpp>
 #include <millrace/operators/keyed/combining.hpp>
 #include <millrace/operators/keyed/folds.hpp>
+#include <millrace/operators/operator_builder.hpp>
 #include <millrace/state/pace.hpp>
 #include <millrace/state/per_time.hpp>
-#include <millrace/state/table.hpp>
+#include <millrace/state/saving.hpp>
 
 namespace millrace::detail {
 
@@ -39,6 +40,9 @@ template <class Send, class Out, class Time, class Keys>
   return true;
 }
 
+template <class Send>
+concept SendsPartials = requires { Send::kPartials; };
+
 /// An operator with a table for each open time. `read(batch, table_at)` fills them, and `send` gets
 /// the keys of each complete time.
 template <class T, class Out, class Time, class Keys, class Read, class Send>
@@ -50,6 +54,12 @@ struct Aggregation {
     const auto send_table = [&](const Capability<Time>& capability, Keys& keys, std::size_t& done) {
       if constexpr (kIsSender) {
         read.combining.table_sent();
+      }
+      if constexpr (requires { send.start_of(capability.time()); }) {
+        if (const Word whole_from = output.core().owner().whole_from;
+            whole_from != 0 && send.start_of(capability.time()) < whole_from) [[unlikely]] {
+          return true;
+        }
       }
       if constexpr (kCarried) {
         if (!carrier || capability.time() < carrier.time()) {
@@ -87,6 +97,14 @@ struct Aggregation {
         return;
       }
     }
+    // So a checkpoint holds only what is at its key's worker.
+    if constexpr (SendsPartials<Send>) {
+      while (output.core().owner().paused && !has_full && !tables.empty()) {
+        has_full = true;
+        full = tables.first();
+        send_full();
+      }
+    }
   }
 
   static constexpr bool kCarried = requires { Send::kRecordsCarryTime; };
@@ -102,20 +120,71 @@ struct Aggregation {
   Time full{};
 };
 
+/// Saves an aggregation's tables as partial results. `Totals` is void if it has none.
+template <class Time, class Keys, class Totals, class Fold>
+struct AggregationKeeper {
+  using Open = SavedEntry<Keys, typename Fold::Partial>;
+  using Total =
+      SavedEntry<std::conditional_t<std::is_void_v<Totals>, Keys, Totals>, typename Fold::Partial>;
+  using Series = std::conditional_t<std::is_void_v<Totals>, Types<Open>, Types<Open, Total>>;
+
+  template <class Entry>
+  static void save(Saving& saving, std::uint32_t series, auto& table) {
+    save_table<Entry>(saving, series, table, [&](std::uint32_t index) -> decltype(auto) {
+      return Fold::partial(table.value(index));
+    });
+  }
+  void save(Saving& saving) {
+    save_times<Time>(saving, open, [&](Keys& keys) { save<Open>(saving, 0, keys); });
+    if constexpr (!std::is_void_v<Totals>) {
+      save<Total>(saving, 1, *totals);
+    }
+  }
+
+  template <class Entry, class Table>
+  void load(const Piece& piece, FunctionRef<Table&()> table) {
+    load_table<Entry>(piece, table,
+                      [this](auto& state, const auto& saved) { fold.merge(state, true, saved); });
+  }
+  void load(const Piece& piece) {
+    if (piece.series == 0) {
+      load<Open, Keys>(piece, state_of<Time>(piece, open, owner));
+    } else if constexpr (!std::is_void_v<Totals>) {
+      load<Total, Totals>(piece, [this]() -> Totals& { return *totals; });
+    }
+  }
+
+  const Operator& owner;
+  kit::PerTime<Time, Keys>& open;
+  Totals* totals;
+  Fold fold;
+};
+
 template <class Out, class Key, class State, class T, class Time, class Read, class Send>
 [[gnu::noinline]] Stream<Out, Time> add_aggregation(const Stream<T, Time>& input, const Name& name,
                                                     Read read, Send send,
-                                                    std::size_t most_keys = ~std::size_t{0}) {
+                                                    const PartTerms& terms = {"tables", Reach::one_time}) {
   using Keys = kit::Table<Key, State>;
   OperatorBuilder<Time> builder(input.scope(), name);
   auto& port = builder.input(input, Wake::while_holding);
   auto output = builder.template output<Out>();
-  auto& tables = builder.template state<kit::PerTime<Time, Keys>>("open times");
-  if constexpr (requires { send.totals; }) {
-    send.totals = &builder.template state<std::decay_t<decltype(*send.totals)>>("totals");
+  auto& tables = builder.template listed_state<kit::PerTime<Time, Keys>>("open times");
+  if constexpr (SendsPartials<Send>) {
+    builder.own().reach = Reach::one_record;
+  } else if constexpr (requires { send.totals; }) {
+    using Totals = std::decay_t<decltype(*send.totals)>;
+    send.totals = &builder.template listed_state<Totals>("totals");
+    keep_state<Time>(builder.own(), {terms.name, Reach::all_times},
+                     AggregationKeeper<Time, Keys, Totals, decltype(read.fold)>{
+                         builder.own(), tables, send.totals, read.fold});
+  } else {
+    keep_state<Time>(builder.own(), terms,
+                     AggregationKeeper<Time, Keys, void, decltype(read.fold)>{
+                         builder.own(), tables, nullptr, read.fold});
   }
   builder.build(Aggregation<T, Out, Time, Keys, Read, Send>{
-      port, output.port, tables, std::move(read), std::move(send), most_keys});
+      port, output.port, tables, std::move(read), std::move(send),
+      SendsPartials<Send> ? kMostSenderKeys : ~std::size_t{0}});
   return std::move(output.stream);
 }
 
@@ -215,6 +284,8 @@ struct ReadPartials {
 
 template <class Fold>
 struct SendPartial {
+  static constexpr bool kPartials = true;
+
   void operator()(auto& session, const auto& /*time*/, const auto& key, auto& state) const {
     give_fields(session, key, Fold::partial(state));
   }
@@ -246,7 +317,7 @@ struct SendTotal {
 template <class Out, class Key, class Fold, class T, class Time, class Read, class Send>
 auto add_partials(const Stream<T, Time>& input, const Name& name, Read read, Send send) {
   return add_aggregation<Out, Key, typename Fold::State>(input, prefixed("", name, "Partial"),
-                                                         std::move(read), send, kMostSenderKeys);
+                                                         std::move(read), send);
 }
 
 /// Both stages, or only one if there is only one worker.
@@ -260,12 +331,14 @@ auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& 
     return add_aggregation<Out, Key, State>(
         input, name, ReadRecords<Key, KeyOf, Fold>{{key_of, fold}}, std::move(send));
   }
-  return add_aggregation<Out, Key, State>(
-      exchange_by_key(add_partials<std::pair<Key, typename Fold::Partial>, Key, Fold>(
-                          input, name, Combiner<Key, KeyOf, Fold>{{key_of, fold}, Combining(peers)},
-                          SendPartial<Fold>{}),
-                      FirstOfPair{}, name.where),
-      name, ReadPartials<Fold>{fold}, std::move(send));
+  const auto partials = add_partials<std::pair<Key, typename Fold::Partial>, Key, Fold>(
+      input, name, Combiner<Key, KeyOf, Fold>{{key_of, fold}, Combining(peers)},
+      SendPartial<Fold>{});
+  const auto exchanged = exchange_by_key(partials, FirstOfPair{}, name.where);
+  mark_incidental(*Access::core(partials));
+  mark_incidental(*Access::core(exchanged));
+  return add_aggregation<Out, Key, State>(exchanged, name, ReadPartials<Fold>{fold},
+                                          std::move(send));
 }
 
 template <class Input, class KeyOf, class Fold>

@@ -18,7 +18,7 @@ struct CountWindower {
       output.activator().activate();  // It had paused, and the frontier may have moved on since.
     } else {
       timed.queue.release(input.frontier(), input.frontier());
-      break_ties();
+      break_ties(timed.queue.ready());
     }
     kit::Pace pace(output);
     for (; !timed.queue.ready().empty() && !pace.pause(); timed.pop()) {
@@ -44,8 +44,7 @@ struct CountWindower {
     }
   }
 
-  void break_ties() {
-    const auto ready = timed.queue.ready();
+  void break_ties(std::span<Timed<Time>> ready) {
     for (auto first = ready.begin(), end = first; first != ready.end(); first = end) {
       end = std::find_if(first, ready.end(),
                          [&](const auto& own) { return own.time != first->time; });
@@ -98,6 +97,33 @@ struct CountWindower {
     return true;
   }
 
+  using Count = std::tuple<std::uint32_t, Key, std::uint64_t>;
+  using Series = Types<typename Records::Entry, Count>;
+
+  void save(Saving& saving) {
+    timed.save(saving, 0);
+    save_table<Count>(saving, 1, keys.lists,
+                      [this](std::uint32_t entry) { return keys.lists.value(entry).pushed; });
+  }
+  void load(const Piece& piece) {
+    if (piece.series == 0) {
+      return timed.records.load(piece, timed.key_of);
+    }
+    load_table<Count>(
+        piece, [this]() -> auto& { return keys.lists; },
+        [](auto& list, std::uint64_t pushed) { list = {kNoIndex, kNoIndex, pushed}; });
+  }
+  void restore(Notes& notes) {
+    auto taken = timed.records.requeue(timed.queue, notes);
+    break_ties(taken);
+    for (const Timed<Time>& item : taken) {
+      --keys.lists.value(keys.push(timed.key_of(timed.records[item.slot]), item.slot)).pushed;
+    }
+    if (timed.size() != 0) {
+      held = CapabilityAccess::make(output.core(), timed.queue.earliest().value_or(last_time()));
+    }
+  }
+
   Records& timed;
   KeyedLists<Key>& keys;
   OutputPort<Out, Time>& output;
@@ -122,7 +148,7 @@ struct CountWindows {
     auto& timed = add_timed_input(builder, "records", records, key_of, timing);
     using Logic = CountWindower<Key, Time, std::decay_t<decltype(timed)>, Fold>;
     auto output = builder.template output<typename Logic::Out>();
-    builder.build(Logic{timed, builder.template state<KeyedLists<Key>>("keys"), output.port,
+    build_saved(builder, grid.text(), Logic{timed, builder.template listed_state<KeyedLists<Key>>("keys"), output.port,
                         static_cast<std::uint64_t>(grid.size),
                         static_cast<std::uint64_t>(grid.slide), std::move(fold)});
     return output.stream;

@@ -22,6 +22,9 @@ concept EventTimeFunction =
     RecordFunction<F, T> && (std::integral<Time> ? std::integral<ResultOf<F, T>>
                                                  : std::convertible_to<ResultOf<F, T>, Time>);
 
+/// As in "gap 30", for the settings that a checkpoint notes.
+std::string setting(std::string_view name, Ticks value);
+
 [[noreturn]] void fail_past_last_time();
 [[noreturn]] void fail_event_too_early(Ticks event, Ticks sent);
 

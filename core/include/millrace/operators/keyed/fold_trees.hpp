@@ -5,11 +5,13 @@
 #pragma once
 
 #include <millrace/operators/keyed/folds.hpp>
-#include <millrace/state/table.hpp>
+#include <millrace/state/saving.hpp>
 
 namespace millrace::detail {
 
 [[noreturn]] void fail_unmatched_retraction();
+/// In a contribution's worker: it comes from a checkpoint, so its effect was sent long ago.
+inline constexpr std::uint32_t kRestoredBit = std::uint32_t{1} << 31;
 
 /// Sorts `places`, and replaces them by the nodes above them that are below `nodes`.
 void go_up_a_level(Vec<std::uint32_t>& places, std::size_t fan_out, std::size_t nodes);
@@ -54,6 +56,7 @@ class FoldTrees {
   /// Sends a `Contribution` for one of the keys that have changed, unless there is none.
   bool send_next(auto& session) {
     if (changed_.empty()) {
+      worker_ &= ~kRestoredBit;
       return false;
     }
     const std::uint32_t index = changed_.pop();
@@ -69,6 +72,29 @@ class FoldTrees {
       keys_.erase(index);
     }
     return true;
+  }
+
+  // What comes back is sent again, since the other stage has it by workers that may be gone.
+  using Input = Update<T>;
+  using Entry = std::tuple<std::uint32_t, T, Diff>;
+  using Series = Types<Input, Entry>;
+
+  void save(Saving& saving) {
+    save_table<Entry>(saving, 1, records_,
+                      [this](std::uint32_t index) { return records_.value(index).copies; });
+  }
+  /// Returns whether it has something to send.
+  bool load(const Piece& piece) {
+    for (const std::uint32_t index : piece.erased) {
+      apply(std::pair(millrace::own(records_.key(index)), -records_.value(index).copies));
+    }
+    load_entries<Entry>(piece, [this](const auto& record, Diff copies) {
+      const Member* const before = records_.find(record);
+      apply(std::pair<decltype(record), Diff>(record, copies - (before ? before->copies : 0)));
+      return records_.add(record).index;
+    });
+    worker_ |= changed_.empty() ? 0 : kRestoredBit;
+    return !changed_.empty();
   }
 
  private:

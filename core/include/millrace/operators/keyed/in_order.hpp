@@ -1,6 +1,7 @@
 // What the operators share that take a key's records in order of event time.
 #pragma once
 
+#include <millrace/operators/generic.hpp>
 #include <millrace/operators/keyed/aggregate.hpp>
 #include <millrace/operators/keyed/event_time.hpp>
 #include <millrace/state/time_queue.hpp>
@@ -20,14 +21,97 @@ ByTime<EventTime> timing_of(ByTime<EventTime> extent) {
   return extent;
 }
 
+template <class Time>
+void note_earliest(Saving& saving, const TimeQueue<Time>& queue) {
+  saving.note.add(queue.earliest() ? 1 : 0);
+  saving.note.add(encode(queue.earliest().value_or(Time{}))[0]);
+}
+
+// All workers had taken the same times, so what is before the earliest that waited was taken.
+template <class Time>
+Vec<Timed<Time>> requeue_slots(ChangedEntries::Extent extent, const Time* times,
+                               TimeQueue<Time>& queue, Notes& notes) {
+  std::optional<Word> waiting;
+  for (ByteReader& note : notes.by_worker) {
+    const bool any = !note.empty() && note.number() != 0;
+    const Word time = note.empty() ? 0 : note.number();
+    waiting = any ? std::min(waiting.value_or(time), time) : waiting;
+  }
+  std::vector<bool> erased(extent.entries);
+  for (const std::uint32_t slot : extent.erased) {
+    erased[slot] = true;
+  }
+  Vec<Timed<Time>> taken;
+  for (std::uint32_t slot = 0; slot < extent.entries; ++slot) {
+    if (!erased[slot]) {
+      const Timed<Time> item{times[slot], slot};
+      waiting && encode(item.time)[0] >= *waiting ? queue.push(item) : taken.push_back(item);
+    }
+  }
+  std::ranges::sort(taken, {}, &Timed<Time>::time);
+  return taken;
+}
+extern template Vec<Timed<Epoch>> requeue_slots(ChangedEntries::Extent, const Epoch*,
+                                                TimeQueue<Epoch>&, Notes&);
+
+/// `Slots` that can be saved. For that it keeps each record's time.
+template <class T, class Time>
+class TimedSlots : public Slots<T> {
+ public:
+  using Entry = std::tuple<std::uint32_t, T, Time>;
+
+  explicit TimedSlots(bool saved) : saved_(saved) {}
+
+  std::uint32_t add(const auto& record, const Time& time) {
+    const std::uint32_t slot = Slots<T>::add(record);
+    if (saved_) [[unlikely]] {
+      beside(times_, slot) = time;
+      changed_.touch(slot | kFreshEntry);
+    }
+    return slot;
+  }
+  void remove(std::uint32_t slot) {
+    Slots<T>::remove(slot);
+    changed_.erase(slot);
+  }
+
+  void save(Saving& saving, std::uint32_t series) {
+    changed_.save(saving, series, this->extent(), [&](std::span<const std::uint32_t> slots) {
+      SavedRecords<Entry> out(saving);
+      for (const std::uint32_t slot : slots) {
+        out.give(slot, (*this)[slot], times_[slot]);
+      }
+      out.flush();
+    });
+  }
+  void load(const Piece& piece, auto& key_of) {
+    for (const std::uint32_t slot : piece.erased) {
+      remove(slot);
+    }
+    load_entries<Entry>(
+        piece, [this](const auto& record, const Time& time) { return add(record, time); }, key_of);
+  }
+
+  /// Queues the records that were waiting, and returns those that had been taken, in order of time.
+  Vec<Timed<Time>> requeue(TimeQueue<Time>& queue, Notes& notes) const {
+    return requeue_slots(this->extent(), times_.data(), queue, notes);
+  }
+
+ private:
+  bool saved_;
+  FlatArray<Time> times_;
+  ChangedEntries changed_;
+};
+
 /// One input's records, as named state. A record keeps its slot when it leaves the queue.
 template <class T, class Time, class KeyOf, class EventTime>
 struct TimedRecords {
   using record_type = T;
+  using Entry = typename TimedSlots<T, Time>::Entry;
   static constexpr bool kBySendingTime = std::same_as<EventTime, SendingTime>;
 
   TimedRecords(InputPort<T, Time>& port, KeyOf key, EventTime event)
-      : input(port), key_of(std::move(key)), event_time(std::move(event)) {}
+      : input(port), key_of(std::move(key)), event_time(std::move(event)), records(is_saved(port.edge().consumer())) {}
 
   [[nodiscard]] std::size_t size() const { return records.size(); }
   [[nodiscard]] std::size_t bytes() const { return records.bytes() + queue.bytes(); }
@@ -51,15 +135,20 @@ struct TimedRecords {
       }
       for (const auto& record : batch) {
         const Time time = time_at<Time>(checked_event_time(event_time, record, batch.time()));
-        queue.push({time, records.add(record)});
+        queue.push({time, records.add(record, time)});
       }
     }
+  }
+
+  void save(Saving& saving, std::uint32_t series) {
+    records.save(saving, series);
+    note_earliest(saving, queue);
   }
 
   InputPort<T, Time>& input;
   KeyOf key_of;
   EventTime event_time;
-  Slots<T> records;
+  TimedSlots<T, Time> records;
   TimeQueue<Time> queue;
 };
 
@@ -68,7 +157,7 @@ template <class T, class Time, class KeyOf, class EventTime>
 auto& add_timed_input(OperatorBuilder<Time>& builder, std::string_view name,
                       const Stream<T, Time>& stream, const KeyOf& key_of,
                       const ByTime<EventTime>& timing) {
-  return builder.template state<TimedRecords<T, Time, KeyOf, EventTime>>(
+  return builder.template listed_state<TimedRecords<T, Time, KeyOf, EventTime>>(
       name, builder.input(stream), key_of, timing.event_time);
 }
 

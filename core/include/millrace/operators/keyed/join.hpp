@@ -77,7 +77,7 @@ struct JoinSide {
         extent(over),
         holding(stream.scope().worker().fabric()) {
     if constexpr (kRunning) {
-      history = &builder.template state<JoinHistory<T>>(name);
+      history = &builder.template listed_state<JoinHistory<T>>(name);
     }
   }
 
@@ -179,6 +179,10 @@ struct Join {
   /// Whether that side's records can be matched now. The other side then leads.
   template <bool IsLeft>
   bool streams(State& state, const Time& time) {
+    // A checkpoint has no place for which records were matched by others that are gone.
+    if (Rule::template kSendsAlone<!IsLeft> && is_saved(output.core().owner())) {
+      return false;
+    }
     if (state.lead == Lead::none && side<!IsLeft>().input.complete(time) &&
         state.template side<IsLeft>().records.size() >=
             state.template side<!IsLeft>().records.size() &&
@@ -196,7 +200,7 @@ struct Join {
     const auto& records = state.template side<IsLeft>().records;
     const std::size_t others = state.template side<!IsLeft>().records.size();
     return records.size() > 4 * others && !side<!IsLeft>().input.complete(own.piling.time()) &&
-           own.holding.holds(records.used_bytes(), others, output.activator());
+           own.holding.holds(records.used_bytes(), others, output.core().owner());
   }
 
   /// Finds the matches of all that is kept for one time, and drops what does not lead.
@@ -269,6 +273,55 @@ struct Join {
   Rule rule;
 };
 
+/// Saves the records that wait, none of which has met another, and those of the histories.
+template <class Time, class Left, class Right>
+struct JoinKeeper {
+  using State = JoinState<typename Left::record_type, typename Right::record_type>;
+  using Series = Types<typename Left::record_type, typename Right::record_type>;
+
+  void save(Saving& saving) {
+    if constexpr (Left::kRunning) {
+      save_list(saving, 0, left_history->records);
+      save_list(saving, 1, right_history->records);
+    }
+    save_times<Time>(saving, open, [&](State& state) {
+      save_list(saving, 0, state.left.records);
+      save_list(saving, 1, state.right.records);
+    });
+  }
+
+  void load(const Piece& piece) {
+    piece.series == 0 ? load<true>(piece, left_key, left_history)
+                      : load<false>(piece, right_key, right_history);
+  }
+  template <bool IsLeft, class T>
+  void load(const Piece& piece, auto& key_of, JoinHistory<T>* history) {
+    auto state = state_of<Time>(piece, open, owner);
+    const bool waits = !piece.time.empty();
+    const auto list = [&]() -> RecordList<T>& {
+      return waits ? state().template side<IsLeft>().records : history->records;
+    };
+    const std::size_t added = load_list<T>(piece, list, key_of);
+    if constexpr (Left::kRunning) {
+      history->unmatched += waits ? added : 0;
+    }
+  }
+
+  void restore(Notes& /*notes*/) {
+    if constexpr (Left::kRunning) {
+      left_history->index.extend(left_history->records.all(), left_key);
+      right_history->index.extend(right_history->records.all(), right_key);
+    }
+  }
+
+  const Operator& owner;
+  kit::PerTime<Time, State>& open;
+  decltype(Left::key_of) left_key;
+  decltype(Right::key_of) right_key;
+  decltype(Left::history) left_history;
+  decltype(Right::history) right_history;
+};
+
 /// `left` and `right` have a `stream`, a `key_of` and an `extent`.
 template <class Rule, class Time, class Left, class Right>
 Stream<typename Rule::Out, Time> add_join(const Left& left, const Right& right, const Name& name,
@@ -284,10 +337,15 @@ Stream<typename Rule::Out, Time> add_join(const Left& left, const Right& right, 
   First first(builder, "left", lefts, left.key_of, left.extent);
   Second second(builder, "right", rights, right.key_of, right.extent);
   auto output = builder.template output<typename Rule::Out>();
-  builder.build(
-      Logic{std::move(first), std::move(second), output.port,
-            builder.template state<kit::PerTime<Time, typename Logic::State>>("open times"),
-            std::move(rule)});
+  auto& open = builder.template listed_state<kit::PerTime<Time, typename Logic::State>>("open times");
+  PartTerms terms{"records", First::kRunning || First::kWindows ? Reach::all_times : Reach::one_time};
+  if constexpr (First::kWindows) {
+    terms.settings = left.extent.grid.text();
+  }
+  keep_state<Time>(builder.own(), terms,
+                   JoinKeeper<Time, First, Second>{builder.own(), open, left.key_of, right.key_of,
+                                                   first.history, second.history});
+  builder.build(Logic{std::move(first), std::move(second), output.port, open, std::move(rule)});
   return std::move(output.stream);
 }
 

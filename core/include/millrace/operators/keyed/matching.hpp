@@ -176,8 +176,8 @@ class Holding {
   explicit Holding(const Fabric& fabric) : fabric_(&fabric) {}
 
   /// Whether to leave a side unread that has kept `bytes`, while the other has had `records`.
-  bool holds(std::size_t bytes, std::uint64_t records, const Activator& own) {
-    return bytes > allowed_bytes_ && waits(records, own);
+  bool holds(std::size_t bytes, std::uint64_t records, const Operator& own) {
+    return bytes > allowed_bytes_ && !own.paused && waits(records, own.activator);
   }
   [[nodiscard]] bool waiting() const { return waiting_; }
   /// What it waited for has come.

@@ -51,6 +51,48 @@ class SessionMerger {
     timers_.settle();
   }
 
+  /// Saves all the sessions of each key that has changed.
+  struct Keeper {
+    using Saved = std::tuple<Time, Time, typename Fold::Partial>;
+    using Entry = std::tuple<std::uint32_t, Key, std::vector<Saved>>;
+    using Series = Types<Entry>;
+
+    void save(Saving& saving) {
+      Vec<typename Sessions::iterator> found;
+      save_table<Entry>(saving, 0, own.open_by_key_, [&](std::uint32_t index) {
+        found.clear();
+        for (auto next = own.first_session(index); found.size() < own.open_by_key_.value(index);) {
+          found.push_back(next++);
+        }
+        return listed(found.size(), [&](std::size_t i) {
+          auto& [place, open] = *found[i];
+          return std::tuple<Time, Time, decltype(Fold::partial(open.state))>(
+              open.first, place.second, Fold::partial(open.state));
+        });
+      });
+    }
+
+    void load(const Piece& piece) {
+      for (const std::uint32_t index : piece.erased) {
+        own.drop_sessions(index);
+        own.open_by_key_.erase(index);
+      }
+      const auto start = CapabilityAccess::make(output, TimestampTraits<Time>::minimum());
+      load_entries<Entry>(piece, [&](const auto& key, const auto& sessions) {
+        const std::uint32_t index = own.open_by_key_.add(key).index;
+        own.drop_sessions(index);
+        for (const auto& [first, last, partial] : sessions) {
+          own.add(key, first, last, partial, start);
+        }
+        return index;
+      });
+      own.timers_.settle();
+    }
+
+    SessionMerger& own;
+    OutputBase& output;
+  };
+
  private:
   struct Open {
     Time first{};
@@ -89,6 +131,18 @@ class SessionMerger {
     sessions_.insert(next, std::move(merged));
     timers_.add({last, found.index}, now);
     ++found.value;
+  }
+
+  auto first_session(std::uint32_t index) {
+    return sessions_.lower_bound(Place{index, TimestampTraits<Time>::minimum()});
+  }
+
+  void drop_sessions(std::uint32_t index) {
+    for (std::size_t& left = open_by_key_.value(index); left != 0; --left) {
+      const auto first = first_session(index);
+      timers_.remove({first->first.second, index});
+      sessions_.erase(first);
+    }
   }
 
   Node spare() {
@@ -161,8 +215,10 @@ struct SessionWindows {
     OperatorBuilder<Time> builder(input.scope(), own);
     auto& port = builder.input(slices, Wake::while_holding);
     auto output = builder.template output<Windowed<Key, typename Fold::Result, Bound>>();
-    auto& merger =
-        builder.template state<SessionMerger<Key, Time, EventTime, Fold>>("sessions", fold);
+    using Merger = SessionMerger<Key, Time, EventTime, Fold>;
+    auto& merger = builder.template listed_state<Merger>("sessions", fold);
+    keep_state<Time>(builder.own(), {"sessions", Reach::all_times, setting("gap", gap)},
+                     typename Merger::Keeper{merger, output.port.core()});
     builder.build([&merger, &port, &out = output.port] { merger(port, out); });
     return output.stream;
   }

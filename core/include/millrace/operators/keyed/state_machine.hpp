@@ -86,9 +86,12 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
       : key_of_(std::move(key_of)),
         on_record_(std::move(on_record)),
         on_timer_(std::move(on_timer)),
-        slots_(builder.template state<Slots>("keys")),
-        early_(builder.template state<kit::PerTime<Time, kit::Store<T>>>("early records")),
-        timers_(builder.template state<Timers<Time>>("timers")) {}
+        slots_(builder.template listed_state<Slots>("keys")),
+        early_(builder.template listed_state<kit::PerTime<Time, kit::Store<T>>>("early records")),
+        timers_(builder.template listed_state<Timers<Time>>("timers")) {
+    keep_state<Time>(builder.own(), {"keys", Reach::all_times},
+                     Keeper{builder.own(), key_of_, slots_, early_, timers_});
+  }
 
   void operator()(InputPort<T, Time>& input, OutputPort<Out, Time>& output) {
     input_ended_ = input.frontier().empty();
@@ -107,6 +110,47 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
     std::optional<Time> timer;
   };
   using Slots = kit::Table<Key, Slot, kit::Erase::allowed>;
+
+  struct Keeper {
+    using Form = ValueForm<State>;
+    using Entry = SavedEntry<Slots, std::pair<typename Form::type, std::optional<Time>>>;
+    using Series = Types<Entry, T>;
+
+    void save(Saving& saving) {
+      save_table<Entry>(saving, 0, slots, [this](std::uint32_t index) {
+        const Slot& slot = slots.value(index);
+        return std::pair<const State&, const std::optional<Time>&>(slot.state, slot.timer);
+      });
+      save_times<Time>(saving, early, [&](kit::Store<T>& own) { save_list(saving, 1, own.list()); });
+    }
+    void load(const Piece& piece) {
+      if (piece.series == 1) {
+        load_list<T>(piece, state_of<Time>(piece, early, owner), key_of);
+        return;
+      }
+      load_table<Entry>(
+          piece, [this]() -> Slots& { return slots; },
+          [](Slot& slot, const auto& saved) {
+            Form::set(slot.state, saved.first);
+            slot.timer = saved.second;
+          });
+    }
+    void restore(Notes& /*notes*/) {
+      const auto start =
+          CapabilityAccess::make(*owner.outputs[0], TimestampTraits<Time>::minimum());
+      slots.for_each([&](std::uint32_t index) {
+        if (const std::optional<Time>& timer = slots.value(index).timer) {
+          timers.add({*timer, index}, start);
+        }
+      });
+    }
+
+    const Operator& owner;
+    KeyOf key_of;
+    Slots& slots;
+    kit::PerTime<Time, kit::Store<T>>& early;
+    Timers<Time>& timers;
+  };
 
   /// Handles the kept records and the timers whose turn has come. Returns false if it has paused.
   bool catch_up(const InputPort<T, Time>& input, OutputPort<Out, Time>& output) {

@@ -60,6 +60,16 @@ Ticks next_event_time(const Left& left, const Right& right) {
   return next;
 }
 
+void save_sides(Saving& saving, auto& left, auto& right) {
+  left.save(saving, 0);
+  right.save(saving, 1);
+}
+
+void load_sides(const Piece& piece, auto& left, auto& right) {
+  piece.series == 0 ? left.records.load(piece, left.key_of)
+                    : right.records.load(piece, right.key_of);
+}
+
 /// One side's records that have been taken, and that later ones may match.
 template <class Key, class Time>
 struct Reachable {
@@ -99,6 +109,10 @@ struct IntervalJoin {
     if (take_in_order(*this, left, right, output, held)) {
       drop_out_of_reach(next_event_time(left, right));
     }
+    hold();
+  }
+
+  void hold() {
     if constexpr (kBySendingTime) {
       hold_earliest(held, {left.queue.earliest(), right.queue.earliest()});
     } else {
@@ -140,6 +154,21 @@ struct IntervalJoin {
     match = kNoIndex;
     (IsLeft ? lefts : rights).add(own.key_of(record), item);
     return true;
+  }
+
+  using Series = Types<typename Left::Entry, typename Right::Entry>;
+
+  void save(Saving& saving) { save_sides(saving, left, right); }
+  void load(const Piece& piece) { load_sides(piece, left, right); }
+  void restore(Notes& notes) {
+    for (const Timed<Time>& item : left.records.requeue(left.queue, notes)) {
+      lefts.add(left.key_of(left.records[item.slot]), item);
+    }
+    for (const Timed<Time>& item : right.records.requeue(right.queue, notes)) {
+      rights.add(right.key_of(right.records[item.slot]), item);
+    }
+    held = CapabilityAccess::make(output.core(), TimestampTraits<Time>::minimum());
+    hold();
   }
 
   Left& left;
@@ -240,6 +269,20 @@ struct AsOfJoin {
     }
   }
 
+  using Series = Types<typename Left::Entry, typename Right::Entry>;
+
+  void save(Saving& saving) { save_sides(saving, left, right); }
+  void load(const Piece& piece) { load_sides(piece, left, right); }
+  void restore(Notes& notes) {
+    left.records.requeue(left.queue, notes);
+    for (const Timed<Time>& item : right.records.requeue(right.queue, notes)) {
+      replace(item);
+    }
+    if (const std::optional<Time> earliest = left.queue.earliest()) {
+      held = CapabilityAccess::make(output.core(), *earliest);
+    }
+  }
+
   Left& left;
   Right& right;
   Latest& latest;
@@ -263,10 +306,10 @@ Stream<typename Rule::Out, Time> add_interval_join(const Left& left, const Right
   auto& first = add_timed_input(builder, "left", lefts, left.key_of, timing_of(left.extent));
   auto& second = add_timed_input(builder, "right", rights, right.key_of, timing_of(right.extent));
   auto output = builder.template output<typename Rule::Out>();
-  builder.build(
+  build_saved(builder, setting("from", lower) + setting(" to", upper),
       IntervalJoin<Key, Time, std::decay_t<decltype(first)>, std::decay_t<decltype(second)>, Rule>{
-          first, second, builder.template state<Reachable<Key, Time>>("left keys"),
-          builder.template state<Reachable<Key, Time>>("right keys"), output.port, lower, upper,
+          first, second, builder.template listed_state<Reachable<Key, Time>>("left keys"),
+          builder.template listed_state<Reachable<Key, Time>>("right keys"), output.port, lower, upper,
           std::move(rule)});
   return std::move(output.stream);
 }
@@ -302,7 +345,7 @@ Stream<typename Rule::Out, Time> add_asof_join(const Left& left, const Right& ri
   auto output = builder.template output<typename Rule::Out>();
   using Logic = AsOfJoin<Key, Time, std::decay_t<decltype(first)>, std::decay_t<decltype(second)>,
                          Rule, kUpdates>;
-  builder.build(Logic{first, second, builder.template state<typename Logic::Latest>("latest"),
+  build_saved(builder, tolerance ? setting("tolerance", *tolerance) : "", Logic{first, second, builder.template listed_state<typename Logic::Latest>("latest"),
                       output.port, tolerance, std::move(rule)});
   return std::move(output.stream);
 }

@@ -79,6 +79,41 @@ struct SendWeightedChange {
 template <class Key, class Partial>
 using Contribution = std::pair<Key, std::tuple<std::uint32_t, bool, Partial>>;
 
+/// For `add_in_turn`, whose records are pairs that go by their first.
+template <class Time, class Logic>
+struct InTurnKeeper {
+  using Series = typename Logic::Series;
+  using T = typename Logic::Input;
+
+  void save(Saving& saving) {
+    save_times<Time>(saving, open, [&](RecordList<T>& records) { save_list(saving, 0, records); });
+    logic.save(saving);
+  }
+  void load(const Piece& piece) {
+    if (piece.series == 0) {
+      load_list<T>(piece, state_of<Time>(piece, open, owner), FirstOfPair{});
+    } else if (logic.load(piece)) {
+      open.restored(TimestampTraits<Time>::minimum(), owner.outputs[0]);
+    }
+  }
+
+  const Operator& owner;
+  kit::PerTime<Time, RecordList<T>>& open;
+  Logic& logic;
+};
+
+/// For the stage after that. It is made again from what that sends, so it only has to be idle.
+template <class Open>
+struct IdleKeeper {
+  using Series = Types<>;
+
+  static void save(Saving& /*saving*/) {}
+  static void load(const Piece& /*piece*/) {}
+  [[nodiscard]] bool settled() const { return open.empty(); }
+
+  const Open& open;
+};
+
 /// Keeps each time's records until it is complete, and then has `logic.apply(record)` take them and
 /// `logic.send_next(session)` send until that returns false.
 template <class Out, class Logic, class T, class Time, class... Args>
@@ -87,8 +122,14 @@ Stream<Out, Time> add_in_turn(const Stream<T, Time>& stream, const Name& name,
   OperatorBuilder<Time> builder(stream.scope(), name);
   auto& input = builder.input(stream, Wake::while_holding);
   auto output = builder.template output<Out>();
-  auto& open = builder.template state<kit::PerTime<Time, RecordList<T>>>("open times");
-  auto& logic = builder.template state<Logic>(state_name, std::forward<Args>(args)...);
+  auto& open = builder.template listed_state<kit::PerTime<Time, RecordList<T>>>("open times");
+  auto& logic = builder.template listed_state<Logic>(state_name, std::forward<Args>(args)...);
+  if constexpr (requires { typename Logic::Series; }) {
+    keep_state<Time>(builder.own(), {state_name, Reach::all_times},
+                     InTurnKeeper<Time, Logic>{builder.own(), open, logic});
+  } else {
+    keep_state<Time>(builder.own(), {state_name, Reach::all_times}, IdleKeeper<std::decay_t<decltype(open)>>{open});
+  }
   builder.build([&input, &port = output.port, &open, &logic] {
     kit::Pace pace(port);
     const auto send = [&](const Capability<Time>& capability, RecordList<T>& records,
@@ -122,7 +163,9 @@ class Contributions {
   [[nodiscard]] std::size_t bytes() const { return keys_.bytes(); }
 
   void apply(const auto& contribution) {
-    const auto& [worker, present, partial] = contribution.second;
+    const auto& [sender, present, partial] = contribution.second;
+    const std::uint32_t worker = sender & ~kRestoredBit;
+    restoring_ = worker != sender;
     const auto found = keys_.add(contribution.first);
     Merged& merged = found.value;
     if (!std::exchange(merged.changed, true)) {
@@ -158,7 +201,9 @@ class Contributions {
     }
     merged.changed = false;
     merged.sent = merged.used != 0;
-    changes_.send(session, keys_.key(index), fold_, merged.sent ? &merged.total : nullptr);
+    if (!restoring_) {
+      changes_.send(session, keys_.key(index), fold_, merged.sent ? &merged.total : nullptr);
+    }
     if (!merged.sent) {
       keys_.erase(index);
     }
@@ -182,6 +227,7 @@ class Contributions {
   SlotTable<Key, Merged> keys_;
   FlatArray<std::uint32_t> changed_;
   Changes<Key, Fold> changes_;
+  bool restoring_ = false;  // For all of one time.
 };
 
 /// The extent of all updates so far.

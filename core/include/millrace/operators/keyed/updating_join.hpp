@@ -5,6 +5,7 @@
 // one, and an outer join sends nothing for the gap.
 #pragma once
 
+#include <millrace/operators/generic.hpp>
 #include <millrace/operators/keyed/matching.hpp>
 #include <millrace/operators/keyed/updating.hpp>
 
@@ -150,6 +151,52 @@ struct UpdatingJoin {
     return true;
   }
 
+  template <class T>
+  using Entry = std::tuple<std::uint32_t, T, Diff>;
+  using Series = Types<Update<Left>, Update<Right>, Entry<Left>, Entry<Right>>;
+
+  void save(Saving& saving) {
+    save_times<Time>(saving, open, [&](Updates& updates) {
+      save_list(saving, 0, updates.left);
+      save_list(saving, 1, updates.right);
+    });
+    save_table<Entry<Left>>(saving, 2, all.left,
+                            [this](std::uint32_t index) { return all.left.value(index).copies; });
+    save_table<Entry<Right>>(saving, 3, all.right,
+                             [this](std::uint32_t index) { return all.right.value(index).copies; });
+  }
+  void load(const Piece& piece) {
+    piece.series % 2 == 0 ? load<true, Left>(piece, left_key, &Updates::left)
+                          : load<false, Right>(piece, right_key, &Updates::right);
+  }
+  template <bool IsLeft, class T>
+  void load(const Piece& piece, auto& key_of, RecordList<Update<T>> Updates::*list) {
+    if (piece.series < 2) {
+      auto state = state_of<Time>(piece, open, output.core().owner());
+      load_list<Update<T>>(
+          piece, [&]() -> auto& { return state().*list; }, OfUpdate<decltype(key_of)>{key_of});
+      return;
+    }
+    auto& own = all.template side<IsLeft>();
+    const auto set = [&](const auto& record, Diff copies) {
+      const auto key = all.keys.add(key_of(record));
+      if (key.fresh) {
+        key.value = {kNoIndex, kNoIndex};
+      }
+      const auto* const before = own.find(record);
+      all.template apply<IsLeft>(key.value[IsLeft], record, copies - (before ? before->copies : 0));
+      if (key.value[0] == kNoIndex && key.value[1] == kNoIndex) {
+        all.keys.erase(key.index);
+      }
+      return copies != 0 ? own.add(record).index : kNoIndex;
+    };
+    for (const std::uint32_t index : piece.erased) {
+      set(own.key(index), 0);
+    }
+    load_entries<Entry<T>>(piece, set, key_of);
+  }
+  static void restore(Notes& /*notes*/) {}
+
   InputPort<Update<Left>, Time>& left;
   InputPort<Update<Right>, Time>& right;
   OutputPort<Out, Time>& output;
@@ -186,10 +233,10 @@ Stream<Update<typename Rule::Out>, Time> add_updating_join(const Left& left, con
   auto& first = builder.input(lefts, Wake::while_holding);
   auto& second = builder.input(rights, Wake::while_holding);
   auto output = builder.template output<typename Logic::Out>();
-  builder.build(
+  build_saved(builder, "",
       Logic{first, second, output.port,
-            builder.template state<kit::PerTime<Time, typename Logic::Updates>>("open times"),
-            builder.template state<typename Logic::Collections>("records"), left.key_of,
+            builder.template listed_state<kit::PerTime<Time, typename Logic::Updates>>("open times"),
+            builder.template listed_state<typename Logic::Collections>("records"), left.key_of,
             right.key_of, std::move(rule)});
   return std::move(output.stream);
 }

@@ -35,6 +35,8 @@ struct WindowGrid {
   [[nodiscard]] Ticks start_of(Ticks count, Ticks step) const {
     return round_down(count - offset, step) + offset;
   }
+  /// As a checkpoint notes it.
+  [[nodiscard]] std::string text() const;
   /// The same windows, later by `more`.
   [[nodiscard]] WindowGrid shifted(Ticks more) const;
 
@@ -63,6 +65,7 @@ struct PaneResult {
 
 template <class Fold>
 struct SendPane {
+  static constexpr bool kPartials = true;
   static constexpr bool kRecordsCarryTime = true;
   void operator()(auto& session, const auto& last, const auto& key, auto& state) const {
     give_fields(session, key, last, Fold::partial(state));
@@ -128,6 +131,20 @@ struct ReadPanes {
   Fold fold;
 };
 
+template <class Time, class EventTime, class Fold>
+struct SendWindow {
+  [[nodiscard]] Ticks start_of(const Time& last) const { return ticks<Time>(last) + 1 - size; }
+
+  void operator()(auto& session, const Time& last, const auto& key, typename Fold::State& state) {
+    const Window<BoundOf<EventTime, Time>> window{bound_at<EventTime, Time>(start_of(last)),
+                                                  bound_at<EventTime, Time>(start_of(last) + size)};
+    give_fields(session, key, window, fold.result(state));
+  }
+
+  Ticks size;
+  Fold fold;
+};
+
 template <class Time, class EventTime>
 struct Sliding {
   using Bound = BoundOf<EventTime, Time>;
@@ -158,13 +175,6 @@ struct Sliding {
     using Key = ResultOf<KeyOf, typename Input::record_type>;
     using State = typename Fold::State;
     using Pane = PaneResult<Key, Time, typename Fold::Partial>;
-    auto send = [size = grid.size, fold](auto& session, const Time& last, const auto& key,
-                                         State& state) mutable {
-      const Ticks end = ticks<Time>(last) + 1;
-      const Window<Bound> window{bound_at<EventTime, Time>(end - size),
-                                 bound_at<EventTime, Time>(end)};
-      give_fields(session, key, window, fold.result(state));
-    };
     const Name own = prefixed("Window", name);
     return add_aggregation<Windowed<Key, typename Fold::Result, Bound>, Key, State>(
         exchange_by_key(add_partials<Pane, Key, Fold>(
@@ -173,7 +183,8 @@ struct Sliding {
                                 {{key_of, fold}, Combining(input.scope().peers())}, *this},
                             SendPane<Fold>{}),
                         KeyOfPane{}, name.where),
-        own, ReadPanes<Time, Fold>{grid, fold}, std::move(send));
+        own, ReadPanes<Time, Fold>{grid, fold}, SendWindow<Time, EventTime, Fold>{grid.size, fold},
+        {"tables", std::same_as<EventTime, SendingTime> ? Reach::windows : Reach::all_times, grid.text()});
   }
 
   WindowGrid grid;

@@ -30,6 +30,7 @@ class LendingReader {
   [[nodiscard]] Epoch frontier() const;
   [[nodiscard]] bool ended() const;
   [[nodiscard]] StreamStart start() const;
+  void acknowledge(Epoch time);
 
  private:
   struct Pins;

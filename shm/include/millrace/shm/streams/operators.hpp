@@ -8,6 +8,9 @@ namespace millrace::detail {
 
 void add_publisher(const StreamRef& input, std::string_view name, const Schema& schema,
                    const PublishOptions& options, Where where);
+/// The same with checkpoints, for records that are all on worker 0.
+void add_saved_publisher(const StreamRef& input, std::string_view name, const Schema& schema,
+                         const PublishOptions& options, Where where);
 StreamRef add_subscriber(const ScopeCore& scope, std::string_view name, RecordType type,
                          std::string_view type_name, const SubscribeOptions& options, Where where);
 
@@ -19,6 +22,9 @@ struct NamedStreams {
 
   static void publish(const Stream<T, Time>& stream, std::string_view name,
                       const PublishOptions& options, Where where) {
+    if (is_saved(Access::core(stream)->scope)) {
+      return add_saved_publisher(Access::core(stream.gather(0, where)), name, schema_of<T>(), options, where);
+    }
     add_publisher(Access::core(stream), name, schema_of<T>(), options, where);
   }
 

@@ -69,6 +69,9 @@ struct SubscribeOptions {
   std::string unix_group;
   /// As in `PublishOptions`.
   std::chrono::nanoseconds attach_timeout = std::chrono::seconds(10);
+  /// For a `Reader`: publishers keep each record until `acknowledge` has covered it, and a
+  /// successor with the same `id` gets it again. A dataflow does that when it takes checkpoints.
+  bool acknowledges = false;
 };
 
 /// The first time that the stream's publisher number `index` did not complete before it died: where

@@ -98,6 +98,7 @@ class RawReader {
   [[nodiscard]] Epoch frontier() const;
   [[nodiscard]] bool ended() const;
   [[nodiscard]] StreamStart start() const;
+  void acknowledge(Epoch time);
   /// Null until a publisher has attached.
   [[nodiscard]] const Schema* schema() const;
   int descriptor();

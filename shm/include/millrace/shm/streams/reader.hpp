@@ -92,6 +92,10 @@ class Reader {
   /// The time at which this subscriber came in, and what it missed.
   [[nodiscard]] StreamStart start() const { return raw_.start(); }
 
+  /// With `SubscribeOptions::acknowledges`: all records before `time` are safe, and a successor
+  /// starts there. It must not be past `frontier()`. At the end, that gives up the subscription.
+  void acknowledge(Epoch time) { raw_.acknowledge(time); }
+
   /// A descriptor for `epoll` or `poll`. When it is readable, call `try_receive` until that gives
   /// nothing. Do not read or close it. The first call starts a thread.
   [[nodiscard]] int descriptor() { return raw_.descriptor(); }

@@ -1,0 +1,6 @@
+millrace_tests(millrace::millrace)
+if(TARGET millrace::formats)
+  target_link_libraries(test_checkpoints PRIVATE millrace::formats)
+  target_compile_definitions(test_checkpoints PRIVATE WITH_FORMATS)
+endif()
+target_compile_definitions(test_checkpoints PRIVATE DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
