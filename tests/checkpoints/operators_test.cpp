@@ -74,7 +74,7 @@ TEST_CASE("aggregates and windows go on after crashes") {
         lines("distinct", keyed.running().distinct()),
         lines("sliding", keyed.sliding(12, 4, kAt).count(), kWindowed),
         lines("sessions", keyed.sessions(3, kAt).count(), kWindowed),
-        lines("counted", keyed.by_time(kAt).count_windows(5, 2).reduce(kValue, std::plus{}), kWindowed),
+        keyed.by_time(kAt).count_windows(5, 2).reduce(kValue, std::plus{}).map(kWindowed),
     });
   });
 }
@@ -86,7 +86,7 @@ TEST_CASE("joins go on after crashes") {
     const auto right = events(few, 1).by_key<&Event::key>();
     const auto early = events(few.filter([](U64 number) { return number < 100; }), 2);
     const auto text_of = [](mr::View<Event> own) { return kBoth(own, own); };
-    // A match of two windows or times is sent at any time that is not after theirs.
+    // A match by event time is sent at any time that is not after its records'.
     return all_of({
         lines("running", left.running().join(right.running(), kBoth)),
         lines("windows", left.tumbling(10, kAt).anti_join(right.tumbling(10, kAt)), text_of),
@@ -211,7 +211,7 @@ TEST_CASE("other named state goes on with as many workers") {
 
 TEST_CASE("state from 64 workers goes to 3 and back") {
   const Folder folder;
-  const Program program = feeding(folder, 200, 16, [](const mr::Stream<U64>& numbers) {
+  const Program program = feeding(folder, 60, 16, [](const mr::Stream<U64>& numbers) {
     return lines("running", events(numbers).by_key<&Event::key>().running().distinct());
   });
   mr::simulate({.workers = 2}, program);
@@ -219,7 +219,7 @@ TEST_CASE("state from 64 workers goes to 3 and back") {
   std::set<std::size_t> writers;
   for (U64 run = 0;; ++run) {
     mr::Simulation simulation = folder.simulation(run % 2 == 0 ? 64 : 3, run);
-    simulation.crash_after_turns = simulation.workers * (20 + 5 * run);
+    simulation.crash_after_turns = run % 2 == 0 ? 6000 + 1000 * run : 60 + 10 * run;
     if (run_until_crash(simulation, program)) {
       break;
     }

@@ -87,6 +87,9 @@ TEST_CASE("a subscriber with checkpoints gets each record once whichever side is
   await_acknowledgement("s");
   subscriber.kill();
   publisher.kill();
+  while (mr::detail::list_streams().at(0).in_use) {  // By worker processes that have yet to die.
+    std::this_thread::sleep_for(1ms);
+  }
   CHECK(mr::detail::collect_dead_streams().empty());
   if (stream_is_lost) {
     mr::detail::remove_stream("s");

@@ -134,7 +134,7 @@ TextOutput::TextOutput(const Operator& owner, const std::string& path, std::stri
   struct stat status{};
   if (!is_saved(owner)) {
     begin();
-  } else if (writes_ && path != "/dev/null" &&
+  } else if (path != "/dev/null" &&
              (named_descriptor(path, STDOUT_FILENO) >= 0 ||
               (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)))) {
     refuse_checkpoints(owner, fmt::format("what is written to {} cannot be taken back after a "
