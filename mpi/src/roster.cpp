@@ -85,7 +85,7 @@ Config seat_own_workers(const Config& config, const Topology& topology,
       warn(fmt::format("oversubscribed: {} workers of {} ranks share {} CPUs",
                        shared.workers.size(), sharers, topology.cpus().size()));
     }
-  } else if (sharers > 1 && config.placement.policy != Placement::Policy::none) {
+  } else if (sharers > 1 && seats[0] >= 0) {
     local.placement.policy = Placement::Policy::list;
     local.placement.cpus = seats;
   }

@@ -190,7 +190,9 @@ TEST_CASE("a program warns when it pins to CPUs that a live group holds") {
   holder.await_ready(1);
   const GroupInfo held = list_groups().at(0);
   REQUIRE(held.cpus.size() == 1);
-  CHECK_THAT(warnings_of(group(1)),
+  mr::Config same_cpu = group(1);
+  same_cpu.placement = {.policy = mr::Placement::Policy::list, .cpus = held.cpus};
+  CHECK_THAT(warnings_of(same_cpu),
              says("group " + held.name + " is also pinned to CPU " + std::to_string(held.cpus[0])));
 
   mr::Config elsewhere = group(1);
@@ -200,7 +202,7 @@ TEST_CASE("a program warns when it pins to CPUs that a live group holds") {
   other_cpu.workers.push_back({.cpu = held.cpus[0] + 1});
   CHECK(mr::detail::cpu_overlap_warnings(other_cpu, "").empty());
   holder.kill();
-  CHECK_THAT(warnings_of(group(1)), !says("also pinned"));
+  CHECK_THAT(warnings_of(same_cpu), !says("also pinned"));
 }
 
 }  // namespace status_test
