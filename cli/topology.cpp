@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include <millrace/numa/binding.hpp>
-#include <millrace/shm/config.hpp>
+#include <millrace/shm/cpu_claims.hpp>
 
 #include "command.hpp"
 #include "output.hpp"
@@ -19,6 +19,7 @@ namespace {
 
 struct PlannedMachine {
   Topology topology;
+  detail::Neighbours neighbours;
   Plan plan;
   std::vector<Bound> bound;  // by worker; empty for a described machine
 };
@@ -125,7 +126,9 @@ void print_tree(const PlannedMachine& machine) {
 
 void print_node_distances(const Topology& topology) {
   if (topology.nodes().size() < 2) return;
-  fmt::print("\nnode distances\n    ");
+  fmt::print("\nnode distances{}\n    ", detail::facts_of(topology).distances_assumed
+                                             ? " (assumed: the machine does not report them)"
+                                             : "");
   for (const Topology::Node& to : topology.nodes()) fmt::print(" {:>3}", to.id);
   for (const Topology::Node& from : topology.nodes()) {
     fmt::print("\n{:>4}", from.id);
@@ -136,8 +139,27 @@ void print_node_distances(const Topology& topology) {
   fmt::print("\n");
 }
 
-void print_plan(const PlannedMachine& machine) {
+std::vector<int> claimed_cpus(const PlannedMachine& machine) {
+  std::vector<int> cpus;
+  for (const auto& claim : machine.neighbours.claims) cpus.push_back(claim.first);
+  return cpus;
+}
+
+// What the plan had to give way to.
+void print_constraints(const PlannedMachine& machine, const Placement& placement) {
+  if (machine.plan.workers[0].cpu < 0 && placement.policy != Placement::Policy::none) {
+    fmt::print("  not pinned, since the CPU quota is less than the cores; --placement pins\n");
+  }
+  if (const std::vector<int> cpus = claimed_cpus(machine); !cpus.empty()) {
+    fmt::print("  other programs have workers on CPUs {}\n", detail::format_index_list(cpus));
+  }
+  const std::string policy = describe(detail::facts_of(machine.topology).memory_policy);
+  if (!policy.empty()) fmt::print("  inherited policy: memory is {}\n", policy);
+}
+
+void print_plan(const PlannedMachine& machine, const Placement& placement) {
   const Plan& plan = machine.plan;
+  const detail::MemoryPolicy& inherited = detail::facts_of(machine.topology).memory_policy;
   fmt::print("\nplan: {} in {}\n", counted(plan.workers.size(), "worker"),
              counted(plan.processes, "process", "es"));
   for (std::size_t process = 0; process < plan.processes; ++process) {
@@ -150,6 +172,7 @@ void print_plan(const PlannedMachine& machine) {
       cpus.insert(seat.cpu);
       nodes.insert(seat.node);
     }
+    if (inherited.places_pages()) nodes = {inherited.nodes.begin(), inherited.nodes.end()};
     const std::string where =
         cpus.contains(-1) ? "wherever the kernel puts them"
                           : fmt::format("on CPUs {}, memory on nodes {}",
@@ -157,6 +180,7 @@ void print_plan(const PlannedMachine& machine) {
                                         detail::format_index_list({nodes.begin(), nodes.end()}));
     fmt::print("  process {}: workers {} {}\n", process, detail::format_index_list(workers), where);
   }
+  print_constraints(machine, placement);
   if (machine.bound.empty()) return;
   fmt::print("tried here: the kernel bound the CPU for {} and the memory for {} of {}\n",
              std::ranges::count(machine.bound, true, &Bound::cpu),
@@ -164,7 +188,7 @@ void print_plan(const PlannedMachine& machine) {
              counted(plan.workers.size(), "worker"));
 }
 
-void print_machine(const PlannedMachine& machine) {
+void print_machine(const PlannedMachine& machine, const Placement& placement) {
   const Topology& topology = machine.topology;
   if (!topology.model().empty()) fmt::print("{}\n", printable(topology.model()));
   fmt::print("{}, {}, {}, {}, {}",
@@ -177,7 +201,7 @@ void print_machine(const PlannedMachine& machine) {
   fmt::print("\n");
   print_tree(machine);
   print_node_distances(topology);
-  print_plan(machine);
+  print_plan(machine, placement);
 }
 
 boost::json::value index_or_null(int index) {
@@ -232,11 +256,17 @@ boost::json::object machine_json(const PlannedMachine& machine) {
                                  {"distances", std::move(distances)}});
   }
   const std::vector<std::string>& warnings = machine.plan.warnings;
+  const detail::MachineFacts& facts = detail::facts_of(topology);
+  const std::string policy = describe(facts.memory_policy);
+  const std::vector<int> claimed = claimed_cpus(machine);
   return {{"model", printable(topology.model())},
           {"local", topology.is_local()},
           {"cpu_quota", topology.cpu_quota() > 0 ? json::value(topology.cpu_quota()) : nullptr},
           {"cpus", std::move(cpus)},
           {"nodes", std::move(nodes)},
+          {"distances_assumed", facts.distances_assumed},
+          {"memory_policy", policy.empty() ? nullptr : json::value(policy)},
+          {"claimed_cpus", json::array(claimed.begin(), claimed.end())},
           {"processes", machine.plan.processes},
           {"oversubscribed", machine.plan.oversubscribed},
           {"workers", workers_json(machine)},
@@ -247,7 +277,9 @@ int show_topology(const Arguments& arguments) {
   const Config config = runtime_config(arguments);
   PlannedMachine machine{arguments.has("--input") ? Topology::from(arguments.text("--input"))
                                                   : Topology::local()};
-  machine.plan = plan(machine.topology, config.placement, config.workers, config.processes);
+  machine.neighbours = detail::CpuClaims(machine.topology).neighbours();
+  machine.plan = plan_among(machine.neighbours, machine.topology, config.placement, config.workers,
+                            config.processes);
   if (machine.topology.is_local()) {
     machine.bound = try_seats(machine.topology, config.placement, machine.plan);
   }
@@ -261,7 +293,7 @@ int show_topology(const Arguments& arguments) {
   if (arguments.has("--json")) {
     fmt::print("{}\n", boost::json::serialize(machine_json(machine)));
   } else {
-    print_machine(machine);
+    print_machine(machine, config.placement);
   }
   return exit_ok;
 }

@@ -12,12 +12,14 @@
 #include <millrace/error.hpp>
 
 #include "hwloc_handle.hpp"
+#include "memory_policy.hpp"
 
 namespace millrace {
 namespace {
 
 using detail::Bitmap;
 using detail::Hwloc;
+using detail::MemoryPolicy;
 
 // hwloc would report success here, and do nothing.
 constexpr const char* described_machine = "the topology is not this machine's";
@@ -50,7 +52,19 @@ int membind_flags(const Placement& placement) {
   return HWLOC_MEMBIND_BYNODESET | (placement.strict ? HWLOC_MEMBIND_STRICT : 0);
 }
 
-// Each of the next two returns why it failed, or nothing.
+// Whether `numactl --interleave` or `--preferred` sends pages elsewhere than to this node.
+bool inherited_policy_decides(const Topology& topology, int node) {
+  const MemoryPolicy& inherited = detail::facts_of(topology).memory_policy;
+  return inherited.places_pages() && inherited.nodes != std::vector{node};
+}
+
+// A preference would replace `numactl --membind`, and let pages spill out of it.
+const MemoryPolicy* inherited_binding(const Topology& topology) {
+  const MemoryPolicy& inherited = detail::facts_of(topology).memory_policy;
+  return inherited.kind == MemoryPolicy::Kind::bind ? &inherited : nullptr;
+}
+
+// Each of the next four returns why it failed, or nothing.
 
 std::string try_pin(const Topology& topology, const std::vector<int>& cpus) {
   if (!topology.is_local()) return described_machine;
@@ -61,8 +75,33 @@ std::string try_pin(const Topology& topology, const std::vector<int>& cpus) {
   return granted == cpus ? "" : "the kernel granted CPUs " + detail::format_index_list(granted);
 }
 
-std::string try_memory_policy(const Topology& topology, const Placement& placement, int node) {
+std::string check_node(const Topology& topology, int node) {
   if (!topology.is_local()) return described_machine;
+  const MemoryPolicy* binding = inherited_binding(topology);
+  if (binding == nullptr || std::ranges::count(binding->nodes, node) > 0) return "";
+  return fmt::format("the program's memory is {}, not {}", describe(*binding), node);
+}
+
+std::string try_area_policy(const Topology& topology, const Placement& placement, void* start,
+                            std::size_t bytes, int node) {
+  if (std::string why_not = check_node(topology, node); !why_not.empty()) return why_not;
+  int flags = membind_flags(placement);
+  if (const MemoryPolicy* binding = inherited_binding(topology)) {
+    if (!placement.strict && detail::prefer_within(*binding, start, bytes, node)) return "";
+    flags |= HWLOC_MEMBIND_STRICT;
+  }
+  const Bitmap nodes(std::vector{node});
+  const int status = hwloc_set_area_membind(Hwloc::of(topology), start, bytes, nodes.get(),
+                                            HWLOC_MEMBIND_BIND, flags);
+  return status == 0 ? "" : last_system_error();
+}
+
+std::string try_memory_policy(const Topology& topology, const Placement& placement, int node) {
+  if (std::string why_not = check_node(topology, node); !why_not.empty()) return why_not;
+  if (const MemoryPolicy* binding = inherited_binding(topology); binding && !placement.strict) {
+    // Within a binding the kernel takes the nearest node first, which is the seat's.
+    return detail::adopt_binding(*binding) ? "" : last_system_error();
+  }
   const int flags = membind_flags(placement) | HWLOC_MEMBIND_THREAD;
   const Bitmap nodes(std::vector{node});
   const int status = hwloc_set_membind(Hwloc::of(topology), nodes.get(), HWLOC_MEMBIND_BIND, flags);
@@ -80,8 +119,14 @@ Bound bind_thread(const Topology& topology, const Placement& placement, const Se
   };
   if (const std::vector<int> cpus = cpus_for(topology, placement, seat); !cpus.empty()) {
     bound.cpu = granted("CPU not bound", try_pin(topology, cpus));
+  } else if (detail::facts_of(topology).openmp_undone) {
+    // A free thread would otherwise inherit the one place that OpenMP gave its parent.
+    std::vector<int> all;
+    for (const Topology::Cpu& cpu : topology.cpus()) all.push_back(cpu.id);
+    std::ranges::sort(all);
+    granted("still bound by OpenMP", try_pin(topology, all));
   }
-  if (seat.node >= 0) {
+  if (seat.node >= 0 && !inherited_policy_decides(topology, seat.node)) {
     bound.memory = granted("memory not bound", try_memory_policy(topology, placement, seat.node));
   }
   if (placement.strict && !bound.refusal.empty()) fail_strictly(seat, bound.refusal);
@@ -93,18 +138,17 @@ bool bind_memory(const Topology& topology, const Placement& placement, void* sta
   if (placement.huge_pages && ::madvise(start, bytes, MADV_HUGEPAGE) != 0 && placement.strict) {
     fail_strictly(seat, "no huge pages: " + last_system_error());
   }
-  if (seat.node < 0) return false;
-  std::string why_not = described_machine;
-  if (topology.is_local()) {
-    const Bitmap nodes(std::vector{seat.node});
-    if (hwloc_set_area_membind(Hwloc::of(topology), start, bytes, nodes.get(), HWLOC_MEMBIND_BIND,
-                               membind_flags(placement)) == 0) {
-      return true;
-    }
-    why_not = last_system_error();
-  }
-  if (placement.strict) fail_strictly(seat, "memory not bound: " + why_not);
-  return false;
+  if (seat.node < 0 || inherited_policy_decides(topology, seat.node)) return false;
+  const std::string why_not = try_area_policy(topology, placement, start, bytes, seat.node);
+  if (placement.strict && !why_not.empty()) fail_strictly(seat, "memory not bound: " + why_not);
+  return why_not.empty();
+}
+
+bool detail::interleave_memory(const Topology& topology, void* start, std::size_t bytes,
+                               const std::vector<int>& nodes) {
+  return topology.is_local() &&
+         hwloc_set_area_membind(Hwloc::of(topology), start, bytes, Bitmap(nodes).get(),
+                                HWLOC_MEMBIND_INTERLEAVE, HWLOC_MEMBIND_BYNODESET) == 0;
 }
 
 int current_cpu() { return ::sched_getcpu(); }

@@ -1,4 +1,4 @@
-// CPU quotas, which hwloc does not show.
+// The CPU quotas and memory limits of cgroups, which hwloc does not show.
 #include <algorithm>
 #include <fstream>
 #include <sstream>
@@ -21,10 +21,10 @@ double quota_in(const std::string& folder) {
   return time_us > 0 && period_us > 0 ? time_us / period_us : 0;
 }
 
-}  // namespace
-
-double cgroup_cpu_quota(const std::string& root) {
-  double tightest = 0;
+// The folders of the process's cgroup and its ancestors. A container may see only the tail of its
+// path, so some of them can be missing.
+std::vector<std::string> cgroup_folders(const std::string& root, const std::string& controller) {
+  std::vector<std::string> folders;
   std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     std::istringstream fields(line);
@@ -32,21 +32,56 @@ double cgroup_cpu_quota(const std::string& root) {
     std::string controllers;
     std::string path;
     std::getline(std::getline(std::getline(fields, number, ':'), controllers, ':'), path);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+    const bool version2 = controllers.empty();
+    if (!version2 && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
       continue;
     }
-    // A container may see only the tail of its path, so folders that are missing are passed over.
-    const std::string mount =
-        root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    while (true) {
-      const double quota = quota_in(mount + path);
-      if (quota > 0) tightest = tightest > 0 ? std::min(tightest, quota) : quota;
-      const std::size_t slash = path.rfind('/');
-      if (slash == std::string::npos) break;
-      path.resize(slash);
+    const std::string mount = root + "/sys/fs/cgroup" + (version2 ? "" : "/" + controller);
+    for (std::size_t end = path.size(); end != std::string::npos; end = path.rfind('/')) {
+      path.resize(end);
+      folders.push_back(mount + path);
     }
   }
+  return folders;
+}
+
+// What the kernel could not take back by dropping cached files.
+std::uint64_t held_bytes_in(const std::string& folder) {
+  std::uint64_t held = 0;
+  const bool version2 = static_cast<bool>(std::ifstream(folder + "/memory.current") >> held);
+  if (!version2) std::ifstream(folder + "/memory.usage_in_bytes") >> held;
+  const std::string prefix = version2 ? "" : "total_";
+  std::ifstream counts(folder + "/memory.stat");
+  std::uint64_t bytes = 0;
+  for (std::string name; counts >> name >> bytes;) {
+    if (name == prefix + "active_file" || name == prefix + "inactive_file") {
+      held -= std::min(held, bytes);
+    }
+  }
+  return held;
+}
+
+}  // namespace
+
+double cgroup_cpu_quota(const std::string& root) {
+  double tightest = 0;
+  for (const std::string& folder : cgroup_folders(root, "cpu")) {
+    const double quota = quota_in(folder);
+    if (quota > 0) tightest = tightest > 0 ? std::min(tightest, quota) : quota;
+  }
   return tightest;
+}
+
+std::uint64_t cgroup_memory_room(const std::string& root) {
+  std::uint64_t room = ~std::uint64_t{0};
+  for (const std::string& folder : cgroup_folders(root, "memory")) {
+    for (const char* file : {"/memory.max", "/memory.high", "/memory.limit_in_bytes"}) {
+      if (std::uint64_t limit = 0; std::ifstream(folder + file) >> limit) {
+        room = std::min(room, limit - std::min(limit, held_bytes_in(folder)));
+      }
+    }
+  }
+  return room;
 }
 
 }  // namespace millrace::detail

@@ -60,6 +60,7 @@ namespace {
 
 void parse_policy(Placement& placement, std::string_view text) {
   placement.cpus.clear();
+  placement.always_pin = true;
   if (text == "compact") {
     placement.policy = Placement::Policy::compact;
   } else if (text == "spread") {
@@ -97,6 +98,7 @@ bool parse_placement_flag(Placement& placement, std::string_view flag,
     placement.nodes = parse_index_list(flag, value());
   } else if (flag == "--bind") {
     placement.bind = parse_bind(value());
+    placement.always_pin = true;
   } else if (flag == "--process-per") {
     placement.process_per = parse_process_per(value());
   } else if (flag == "--huge-pages") {

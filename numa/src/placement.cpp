@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <map>
 #include <set>
 
@@ -72,10 +72,35 @@ Cpus take_turns(const Cpus& cpus, int Topology::Cpu::* part) {
   return result;
 }
 
-Cpus best_first(const Cpus& cpus, Policy policy) {
+// Moves the first L3 group, node or socket that has room for all workers to the front, so that
+// they do not straddle a border just to fill the gaps that other programs have left.
+void start_where_all_fit(Cpus& cpus, std::size_t workers) {
+  for (const auto part : {&Topology::Cpu::cache, &Topology::Cpu::node, &Topology::Cpu::socket}) {
+    std::map<int, std::size_t> room;
+    for (const Topology::Cpu& cpu : cpus) {
+      if (++room[cpu.*part] < workers) continue;
+      const int chosen = cpu.*part;
+      std::ranges::stable_partition(cpus, [&](const auto& own) { return own.*part == chosen; });
+      return;
+    }
+  }
+}
+
+Cpus best_first(const Cpus& cpus, Policy policy, const std::map<int, int>& claims,
+                std::size_t workers) {
   if (policy == Policy::list) return cpus;
-  std::map<std::pair<int, int>, Cpus> tiers;
-  for (const Topology::Cpu& cpu : cpus) tiers[{cpu.sibling, cpu.slowness}].push_back(cpu);
+  const auto claims_on = [&](const Topology::Cpu& cpu) {
+    return claims.contains(cpu.id) ? claims.at(cpu.id) : 0;
+  };
+  std::map<int, int> on_core;
+  for (const Topology::Cpu& cpu : cpus) on_core[cpu.core] += claims_on(cpu);
+  std::map<std::array<int, 4>, Cpus> tiers;
+  for (const Topology::Cpu& cpu : cpus) {
+    tiers[{claims_on(cpu), on_core[cpu.core], cpu.sibling, cpu.slowness}].push_back(cpu);
+  }
+  if (policy == Policy::compact && !claims.empty()) {
+    start_where_all_fit(tiers.begin()->second, workers);
+  }
   Cpus result;
   for (auto& [rank, tier] : tiers) {
     if (policy == Policy::spread) {
@@ -103,8 +128,7 @@ std::vector<Cpus> process_groups(const Cpus& cpus, Placement::ProcessPer per) {
   return groups;
 }
 
-std::size_t default_workers(const Topology& topology, const std::vector<Cpus>& groups,
-                            Policy policy) {
+std::size_t default_workers(double quota, const std::vector<Cpus>& groups, Policy policy) {
   // Processes are of one size, so the smallest group sets it.
   std::size_t each = detail::max_planned_workers;
   for (const Cpus& group : groups) {
@@ -112,10 +136,22 @@ std::size_t default_workers(const Topology& topology, const std::vector<Cpus>& g
     each = std::min(each, policy == Policy::list ? group.size() : static_cast<std::size_t>(cores));
   }
   std::size_t workers = std::min(each * groups.size(), detail::max_planned_workers);
-  if (topology.cpu_quota() > 0 && policy != Policy::list) {
-    workers = std::min(workers, static_cast<std::size_t>(topology.cpu_quota()));
+  if (quota > 0 && policy != Policy::list) {
+    workers = std::min(workers, static_cast<std::size_t>(quota));
   }
   return std::max<std::size_t>(workers, 1);
+}
+
+// A quota below the number of cores means a container that shares them with others, which it
+// cannot see. If each pinned its workers, all would choose the same first CPUs.
+bool left_to_kernel(const Topology& topology, const Placement& placement, double quota) {
+  const bool by_default = placement.policy == Policy::compact && placement.nodes.empty() &&
+                          placement.bind == Placement::Bind::core &&
+                          placement.process_per == Placement::ProcessPer::none &&
+                          !placement.strict && !placement.always_pin;
+  const auto cores = std::ranges::count(topology.cpus(), 0, &Topology::Cpu::sibling);
+  return placement.policy == Policy::none ||
+         (by_default && quota > 0 && quota < static_cast<double>(cores));
 }
 
 // Starts again at the best CPU when there are too few.
@@ -123,14 +159,13 @@ void append_first(Cpus& chosen, const Cpus& order, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) chosen.push_back(order[i % order.size()]);
 }
 
-void note_oversubscription(Plan& plan, const Topology& topology, const Cpus& chosen) {
+void note_oversubscription(Plan& plan, double quota, const Cpus& chosen) {
   std::set<int> distinct;
   for (const Topology::Cpu& cpu : chosen) distinct.insert(cpu.id);
-  const double quota = topology.cpu_quota();
   if (distinct.size() < chosen.size()) {
     plan.warnings.push_back(fmt::format("oversubscribed: {} workers share {} CPU{}", chosen.size(),
                                         distinct.size(), distinct.size() == 1 ? "" : "s"));
-  } else if (quota > 0 && static_cast<double>(chosen.size()) > std::ceil(quota)) {
+  } else if (quota > 0 && static_cast<double>(chosen.size()) > std::max(quota, 1.0)) {
     plan.warnings.push_back(fmt::format(
         "oversubscribed: {} workers share a cgroup quota of {:g} CPUs", chosen.size(), quota));
   } else {
@@ -169,17 +204,22 @@ Distance Plan::distance(std::size_t a, std::size_t b) const {
 
 Plan plan(const Topology& topology, const Placement& placement, std::size_t workers,
           std::size_t processes) {
+  return detail::plan_among({topology.cpu_quota()}, topology, placement, workers, processes);
+}
+
+Plan detail::plan_among(const Neighbours& neighbours, const Topology& topology,
+                        const Placement& placement, std::size_t workers, std::size_t processes) {
   if (std::max(workers, processes) > detail::max_planned_workers) {
     fail(fmt::format("at most {} workers are supported, not {}", detail::max_planned_workers,
                      std::max(workers, processes)));
   }
   const bool grouped = placement.process_per != Placement::ProcessPer::none;
-  const bool placed = placement.policy != Policy::none;
+  const bool placed = !left_to_kernel(topology, placement, neighbours.cpu_quota);
   if (grouped && !placed) fail("--process-per cannot be combined with --placement none");
   const std::vector<Cpus> groups =
       process_groups(candidates(topology, placement), placement.process_per);
   if (workers == 0) {
-    workers = std::max(default_workers(topology, groups, placement.policy), processes);
+    workers = std::max(default_workers(neighbours.cpu_quota, groups, placement.policy), processes);
   }
   if (grouped) {
     const std::size_t needed = std::min(groups.size(), workers);
@@ -199,8 +239,9 @@ Plan plan(const Topology& topology, const Placement& placement, std::size_t work
   };
   Cpus chosen;
   for (std::size_t group = 0; group < (grouped ? result.processes : 1); ++group) {
-    append_first(chosen, best_first(groups[group], placement.policy),
-                 grouped ? share(group) : workers);
+    const std::size_t count = grouped ? share(group) : workers;
+    append_first(chosen, best_first(groups[group], placement.policy, neighbours.claims, count),
+                 count);
   }
   if (!grouped && result.processes > 1 && placement.policy != Policy::list) {
     // The workers of a process share its heap, so they get neighbouring seats.
@@ -215,7 +256,10 @@ Plan plan(const Topology& topology, const Placement& placement, std::size_t work
     }
   }
   if (placed) result.warnings = topology.warnings();
-  note_oversubscription(result, topology, chosen);
+  if (const std::string& warning = facts_of(topology).openmp_warning; !warning.empty()) {
+    result.warnings.push_back(warning);
+  }
+  note_oversubscription(result, neighbours.cpu_quota, chosen);
   if (placement.huge_pages && topology.is_local()) check_huge_pages(result, placement);
   return result;
 }

@@ -9,7 +9,10 @@
 
 #include <millrace/error.hpp>
 
+#include "core_kinds.hpp"
 #include "hwloc_handle.hpp"
+#include "memory_policy.hpp"
+#include "openmp.hpp"
 
 namespace millrace {
 namespace detail {
@@ -43,15 +46,16 @@ struct TopologyReader {
 
   // hwloc honours cgroup cpusets, but not `taskset` or `numactl --membind`.
   void inherit_limits() {
-    const Bitmap mask;
-    if (hwloc_get_cpubind(tree, mask.get(), HWLOC_CPUBIND_THREAD) == 0) {
-      hwloc_bitmap_and(usable_cpus.get(), usable_cpus.get(), mask.get());
+    MachineFacts& facts = result.facts_;
+    if (const Bitmap mask; hwloc_get_cpubind(tree, mask.get(), HWLOC_CPUBIND_THREAD) == 0) {
+      const InheritedCpus inherited = undo_openmp_binding(tree, mask.indices());
+      hwloc_bitmap_and(usable_cpus.get(), usable_cpus.get(), Bitmap(inherited.cpus).get());
+      facts.openmp_undone = inherited.cpus != mask.indices();
+      facts.openmp_warning = inherited.warning;
     }
-    hwloc_membind_policy_t policy{};
-    const int flags = HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET;
-    if (hwloc_get_membind(tree, mask.get(), &policy, flags) == 0 && policy == HWLOC_MEMBIND_BIND &&
-        hwloc_bitmap_intersects(mask.get(), usable_nodes.get()) != 0) {
-      hwloc_bitmap_and(usable_nodes.get(), usable_nodes.get(), mask.get());
+    facts.memory_policy = inherited_memory_policy(usable_nodes.indices());
+    if (facts.memory_policy.kind == MemoryPolicy::Kind::bind) {
+      hwloc_bitmap_copy(usable_nodes.get(), Bitmap(facts.memory_policy.nodes).get());
     }
     result.cpu_quota_ = cgroup_cpu_quota();
   }
@@ -98,7 +102,10 @@ struct TopologyReader {
       for (hwloc_obj_t to : node_objects) {
         hwloc_uint64_t there = from == to ? 10 : 20;
         hwloc_uint64_t back = 0;
-        if (matrix != nullptr) hwloc_distances_obj_pair_values(matrix, from, to, &there, &back);
+        if (matrix == nullptr ||
+            hwloc_distances_obj_pair_values(matrix, from, to, &there, &back) != 0) {
+          result.facts_.distances_assumed |= from != to;
+        }
         result.node_distances_.push_back(static_cast<int>(std::min<hwloc_uint64_t>(there, 65535)));
       }
     }
@@ -130,22 +137,13 @@ struct TopologyReader {
     return std::get<2>(best);
   }
 
-  // hwloc ranks kinds weakest first, and makes a kind of each top frequency. Where the type of
-  // core is known it decides, so that a few favoured cores do not scatter a compact plan.
-  int slowness_of(hwloc_obj_t pu) const {
-    const int kind = hwloc_cpukinds_get_by_cpuset(tree, pu->cpuset, 0);
-    int rank = -1;
-    unsigned count = 0;
-    hwloc_info_s* infos = nullptr;
-    if (kind < 0 || hwloc_cpukinds_get_info(tree, kind, nullptr, &rank, &count, &infos, 0) != 0) {
-      return 0;
+  void read_cache_levels(hwloc_obj_t pu) {
+    for (hwloc_obj_t at = pu; at != nullptr; at = at->parent) {
+      if (hwloc_obj_type_is_dcache(at->type) == 0) continue;
+      std::vector<std::uint64_t>& levels = result.facts_.cache_level_bytes;
+      levels.resize(std::clamp<std::size_t>(at->attr->cache.depth, 1, 5));
+      levels.back() = at->attr->cache.size;
     }
-    for (unsigned i = 0; i < count; ++i) {
-      if (std::string_view(infos[i].name) == "CoreType") {
-        return std::string_view(infos[i].value) == "IntelAtom" ? 1 : 0;
-      }
-    }
-    return rank < 0 ? 0 : hwloc_cpukinds_get_nr(tree, 0) - 1 - rank;
   }
 
   static hwloc_obj_t outermost_cache(hwloc_obj_t pu) {
@@ -164,6 +162,7 @@ struct TopologyReader {
     const auto number = [](auto& seen, const auto& key) {
       return seen.try_emplace(key, static_cast<int>(seen.size())).first->second;
     };
+    const CoreKinds kinds(tree);
     bool any_cache = false;
     for (hwloc_obj_t pu : all(HWLOC_OBJ_PU)) {
       if (pu->os_index > INT_MAX) continue;
@@ -182,7 +181,8 @@ struct TopologyReader {
       if (hwloc_bitmap_isset(usable_cpus.get(), pu->os_index) == 0) continue;
       cpu.memory_node = memory_for(pu, home);
       cpu.sibling = threads_in_core[cpu.core]++;
-      cpu.slowness = slowness_of(pu);
+      cpu.slowness = kinds.slowness_of(pu);
+      if (result.cpus_.empty()) read_cache_levels(pu);
       result.cpus_.push_back(cpu);
       if (home != nullptr) home->has_cpus = true;
       if (cache != nullptr) {
@@ -210,6 +210,8 @@ struct TopologyReader {
   std::vector<hwloc_obj_t> node_objects;  // in the order of result.nodes_
   Topology result;
 };
+
+const MachineFacts& facts_of(const Topology& topology) { return topology.facts_; }
 
 Distance distance_between(const Topology::Cpu& a, const Topology::Cpu& b) {
   if (a.id < 0 || b.id < 0) return Distance::unknown;

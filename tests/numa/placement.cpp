@@ -77,6 +77,58 @@ TEST_CASE("fast cores come before efficient ones") {
               kind("0x8", 2, "IntelCore")) == Ints{2, 3, 0, 1});
 }
 
+TEST_CASE("cores whose top frequencies differ a little are of one kind") {
+  // The last core of each of four nodes is the favoured one.
+  const auto nodes_of_four = [](int favoured_mhz, int other_capacity = 1024) {
+    const auto kind = [](const char* cpus, int rank, int mhz, int capacity) {
+      return fmt::format(
+          "<cpukind cpuset=\"{}\" forced_efficiency=\"{}\">\n"
+          "<info name=\"FrequencyMaxMHz\" value=\"{}\"/>\n"
+          "<info name=\"LinuxCapacity\" value=\"{}\"/>\n</cpukind>\n",
+          cpus, rank, mhz, capacity);
+    };
+    const std::string machine = machines::xml(
+        {{0, {0, 1, 2, 3}}, {1, {4, 5, 6, 7}}, {2, {8, 9, 10, 11}}, {3, {12, 13, 14, 15}}},
+        kind("0x7777", 0, 3000, other_capacity) + kind("0x8888", 1, favoured_mhz, 1024));
+    return column(plan(Topology::from(machine), {}, 4), &Seat::node);
+  };
+  CHECK(nodes_of_four(3021) == Ints{0, 0, 0, 0});
+  CHECK(nodes_of_four(4000) == Ints{0, 1, 2, 3});
+  CHECK(nodes_of_four(3021, 400) == Ints{0, 1, 2, 3});
+}
+
+TEST_CASE("under a quota that is less than the cores workers are pinned only on request") {
+  const auto under = [](double quota, const Placement& placement, std::size_t workers = 0) {
+    return detail::plan_among({quota}, two_sockets(), placement, workers, 1);
+  };
+  CHECK(column(under(2.5, {}), &Seat::cpu) == Ints{-1, -1});
+  CHECK(column(under(2.5, flags({"--placement", "compact"})), &Seat::cpu) == Ints{0, 2});
+  CHECK(column(under(2.5, flags({"--nodes", "1"})), &Seat::cpu) == Ints{8, 10});
+  CHECK(under(16, {}).workers[0].cpu == 0);
+  CHECK(under(0.5, {}).warnings.empty());
+  CHECK(under(2, {}, 2).warnings.empty());
+  CHECK(under(1.5, {}, 2).oversubscribed);
+  CHECK_THAT(under(1.5, {}, 2).warnings.at(0), says("2 workers share a cgroup quota of 1.5"));
+}
+
+TEST_CASE("a plan keeps off the cores of other programs while there are enough") {
+  const auto beside = [](const std::map<int, int>& claims, std::size_t workers,
+                         const Placement& placement = {}) {
+    const Topology topology = Topology::from("package:2 numa:1 l3:2 core:2 pu:2");
+    return column(detail::plan_among({0, claims}, topology, placement, workers, 1), &Seat::cpu);
+  };
+  CHECK(beside({{0, 1}}, 1) == Ints{2});
+  CHECK(beside({{0, 1}}, 2) == Ints{4, 6});           // one L3 group
+  CHECK(beside({{0, 1}}, 4) == Ints{8, 10, 12, 14});  // one node
+  CHECK(beside({{0, 1}}, 2, flags({"--placement", "spread"})) == Ints{2, 8});
+  CHECK(beside({{0, 1}}, 1, flags({"--placement", "0"})) == Ints{0});
+  const Ints nearly_all = beside({{0, 1}}, 16);
+  CHECK(Ints(nearly_all.end() - 2, nearly_all.end()) == Ints{1, 0});
+  std::map<int, int> crowded;
+  for (int cpu = 0; cpu < 16; ++cpu) crowded[cpu] = cpu < 8 ? 2 : 1;
+  CHECK(beside(crowded, 2) == Ints{8, 10});
+}
+
 TEST_CASE("a list of CPUs is followed in its order") {
   const Placement placement = flags({"--placement", "31,4-5"});
   CHECK(column(plan(two_sockets(), placement), &Seat::cpu) == Ints{31, 4, 5});

@@ -117,4 +117,27 @@ TEST_CASE("the CPU quota is the tightest among a cgroup and its ancestors") {
   }
 }
 
+TEST_CASE("the room for memory is the least that the process's own cgroups have left") {
+  const Folder root;
+  CHECK(detail::cgroup_memory_room(root.path) == ~std::uint64_t{0});
+  SECTION("version 2, with the limit on a job above the step") {
+    root.write("proc/self/cgroup", "0::/slurm/job_7/step_0\n");
+    root.write("sys/fs/cgroup/slurm/job_7/step_0/memory.max", "max\n");
+    root.write("sys/fs/cgroup/slurm/job_7/memory.max", "9000\n");
+    root.write("sys/fs/cgroup/slurm/job_7/memory.current", "5000\n");
+    root.write("sys/fs/cgroup/slurm/job_7/memory.stat", "anon 2000\ninactive_file 3000\n");
+    root.write("sys/fs/cgroup/slurm/job_8/memory.max", "10\n");
+    CHECK(detail::cgroup_memory_room(root.path) == 7000);
+    root.write("sys/fs/cgroup/slurm/memory.high", "4000\n");
+    CHECK(detail::cgroup_memory_room(root.path) == 4000);
+  }
+  SECTION("version 1") {
+    root.write("proc/self/cgroup", "4:memory:/slurm/job_7\n0::/\n");
+    root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+    root.write("sys/fs/cgroup/memory/slurm/job_7/memory.limit_in_bytes", "9000\n");
+    root.write("sys/fs/cgroup/memory/slurm/job_7/memory.usage_in_bytes", "1000\n");
+    CHECK(detail::cgroup_memory_room(root.path) == 8000);
+  }
+}
+
 }  // namespace topology_tests

@@ -1,5 +1,6 @@
 // Runs as root inside QEMU. It asks the kernel directly, not through hwloc or millrace, where each
 // worker's thread and pages are. scripts/numa/machines describes the two machines.
+#include <linux/mempolicy.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -31,6 +32,11 @@ struct Sighting {
   int reported_node = -1;
   Ints distances;
   bool huge = false;
+  bool huge_after_trim = false;
+  bool ends_at_huge_page = false;
+  Ints pool_nodes;
+  int thread_policy = -1;
+  int pool_policy = -1;
 };
 
 int node_of(const void* address) {
@@ -77,6 +83,20 @@ Sighting look_around(Fabric& fabric) {
   }
   seen.pool_node = node_of(buffers.back().data());
   seen.huge = in_huge_pages(buffers.back().data());
+  std::set<int> spanned;
+  for (const Buffer& buffer : buffers) {
+    spanned.insert({node_of(buffer.data()), node_of(buffer.data() + 4096)});
+  }
+  seen.pool_nodes.assign(spanned.begin(), spanned.end());
+  const std::byte* first = buffers.front().data();
+  ::syscall(SYS_get_mempolicy, &seen.thread_policy, nullptr, 0UL, nullptr, 0UL);
+  ::syscall(SYS_get_mempolicy, &seen.pool_policy, nullptr, 0UL, first, long{MPOL_F_ADDR});
+  const std::span<std::byte> home = fabric.pool().home();
+  seen.ends_at_huge_page = reinterpret_cast<std::uintptr_t>(&home.back() + 1) % (2 << 20) == 0;
+  buffers.clear();
+  fabric.pool().trim();
+  fabric.pool().trim();
+  seen.huge_after_trim = in_huge_pages(first);
 
   const std::array<std::byte, 8> note{};
   fabric.send((fabric.index() + 1) % fabric.peers(), {fabric.open_channel()}, note, {});
@@ -142,6 +162,14 @@ class Cgroup {
   }
 };
 
+// What `numactl` does before it starts a program.
+struct InheritedPolicy {
+  InheritedPolicy(int mode, unsigned long nodes) {
+    REQUIRE(::syscall(SYS_set_mempolicy, mode, &nodes, 64UL) == 0);
+  }
+  ~InheritedPolicy() { ::syscall(SYS_set_mempolicy, MPOL_DEFAULT, nullptr, 0UL); }
+};
+
 TEST_CASE("threads and processes and their pages are where the plan puts them", "[two]") {
   const std::string mode = GENERATE("", " --processes 2", " --processes 2 --strict-placement");
   const std::vector<Sighting> seen =
@@ -175,9 +203,38 @@ TEST_CASE("a cpuset limits the CPUs and the memory", "[two]") {
   expect("--strict-placement", {1, 2}, {1, 1});
 }
 
-TEST_CASE("a CPU quota limits the default number of workers", "[two]") {
+TEST_CASE("memory stays inside an inherited binding", "[two]") {
+  const int mode = MPOL_BIND | GENERATE(0, MPOL_F_NUMA_BALANCING);
+  const std::string flags = GENERATE("--placement 0,2", "--placement 0,2 --processes 2");
+  for (const unsigned long nodes : {0b01UL, 0b10UL, 0b11UL}) {
+    const InheritedPolicy policy(mode, nodes);
+    const Ints homes{nodes == 0b10 ? 1 : 0, nodes == 0b01 ? 0 : 1};
+    for (const Sighting& seen : expect(flags, {0, 2}, homes)) {
+      CHECK(seen.thread_policy == mode);  // and no preference, which would spill
+      CHECK(seen.pool_policy == MPOL_BIND);
+    }
+  }
+}
+
+TEST_CASE("an inherited interleaving or preference is honoured and hides no node", "[two]") {
+  const std::string flags = GENERATE("--placement 0,2", "--placement 0,2 --processes 2");
+  const bool interleaved = GENERATE(true, false);
+  const int mode = interleaved ? MPOL_INTERLEAVE : MPOL_PREFERRED;
+  const InheritedPolicy policy(mode, interleaved ? 0b11 : 0b01);
+  CHECK(std::ranges::all_of(Topology::local().nodes(), &Topology::Node::has_memory));
+  const Sighting far = run(flags).at(1);
+  CHECK(far.mask == Ints{2});
+  CHECK(far.thread_policy == mode);
+  CHECK(far.pool_nodes == (interleaved ? Ints{0, 1} : Ints{0}));
+  CHECK(far.reported_node == -1);
+}
+
+TEST_CASE("a CPU quota limits the default number of workers and leaves them unpinned", "[two]") {
   const Cgroup job(std::vector<std::pair<std::string, std::string>>{{"cpu.max", "250000 100000"}});
-  expect("", {0, 1}, {0, 0});
+  const std::vector<Sighting> free = run("");
+  CHECK(free.size() == 2);
+  CHECK(free.at(1).mask == Ints{0, 1, 2, 3});
+  expect("--placement compact", {0, 1}, {0, 0});
 }
 
 TEST_CASE("pools get huge pages only when asked and a refusal can be an error", "[two]") {
@@ -189,7 +246,10 @@ TEST_CASE("pools get huge pages only when asked and a refusal can be an error", 
   CHECK_THROWS_WITH(run(flags + " --huge-pages --strict-placement"), says(setting));
   set(setting, shared ? "advise" : "madvise");
   CHECK_FALSE(run(flags).at(1).huge);
-  CHECK(expect(flags + " --huge-pages --strict-placement", {0, 2}, {0, 1})[1].huge);
+  const Sighting seen = expect(flags + " --huge-pages --strict-placement", {0, 2}, {0, 1})[1];
+  CHECK(seen.huge);
+  CHECK(seen.huge_after_trim);
+  CHECK(seen.ends_at_huge_page);
 }
 
 TEST_CASE("a node without memory borrows the nearest and one without CPUs is skipped", "[four]") {

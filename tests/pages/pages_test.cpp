@@ -61,6 +61,27 @@ TEST_CASE("spare buffers of every size go back to the system and spare their nei
   }));
 }
 
+TEST_CASE("a pool in huge pages is aligned to them and keeps its pages when it is trimmed") {
+  mr::Config config = each_group();
+  config.placement.huge_pages = true;
+  config.warnings = false;
+  const auto kept = mr::execute(config, [](mr::Fabric& fabric) {
+    mr::Pool& pool = fabric.pool();
+    expect(reinterpret_cast<std::uintptr_t>(&pool.home().back() + 1) % (2 << 20) == 0);
+    std::array<mr::Buffer, 3> buffers;
+    for (mr::Buffer& buffer : buffers) {
+      buffer = pool.acquire(mr::kBufferBytes);
+      std::memset(buffer.data(), 7, mr::kBufferBytes);
+    }
+    buffers = {};
+    pool.trim();
+    pool.trim();
+    expect(pool.stats().spare_bytes == 0);  // Or an idle worker would keep waking to trim.
+    return std::to_integer<U64>(pool.acquire(mr::kBufferBytes).data()[0]);
+  });
+  CHECK(sum(kept) == 7 * kept.size());
+}
+
 TEST_CASE("a stream's buffers grow and shrink around records that are held") {
   const std::string name = "pages-" + std::to_string(::getpid());
   mr::Reader<std::string> reader(name);

@@ -220,10 +220,11 @@ void Pool::release_large(Block* block) noexcept {
   const std::size_t bytes = kPooledBytes[size];
   Shelf& shelf = region.shelves[size];
   const bool alone = count == 1;
+  const bool gives_back = &region != &home_ || !options_.home_is_huge;
   for (; count > 0; --count) {
-    if (bytes >= detail::page_bytes()) {
+    if (gives_back && bytes >= detail::page_bytes()) {
       detail::discard_pages(shelf.warm.back()->data, bytes, advice);
-    } else {
+    } else if (gives_back) {
       ++shelf.still_backed;
     }
     shelf.cold.push_back(shelf.warm.back()->data);

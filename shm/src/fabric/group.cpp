@@ -11,6 +11,7 @@ namespace {
 // Address space for the tally's root, which takes about 100 bytes for each open time of a port.
 constexpr std::size_t kTallyBytes = std::size_t{16} << 30;
 constexpr std::size_t kLargestPageBytes = std::size_t{64} << 10;
+constexpr std::size_t kPartHugePageBytes = std::size_t{2} << 20;
 constexpr std::size_t kMessageBytes = 8192;
 
 // A worker has a ring for each cluster, so they shrink as the group grows.
@@ -18,8 +19,24 @@ std::size_t ring_slots_for(std::size_t clusters, bool small) {
   return small || clusters <= 4 ? 1024 : clusters <= 12 ? 256 : 128;
 }
 
-constexpr std::size_t round_to_pages(std::size_t bytes) {
-  return (bytes + kLargestPageBytes - 1) / kLargestPageBytes * kLargestPageBytes;
+constexpr std::size_t round_to_pages(std::size_t bytes, std::size_t page = kLargestPageBytes) {
+  return (bytes + page - 1) / page * page;
+}
+
+// Reserves addresses that start at a huge page, for a mapping to replace. Null if there are none.
+void* reserve_at_huge_page(std::size_t bytes) {
+  void* wide = ::mmap(nullptr, bytes + kPartHugePageBytes, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (wide == MAP_FAILED) {
+    return nullptr;
+  }
+  const std::size_t before = -reinterpret_cast<std::uintptr_t>(wide) % kPartHugePageBytes;
+  std::byte* start = static_cast<std::byte*>(wide) + before;
+  if (before != 0) {
+    ::munmap(wide, before);
+  }
+  ::munmap(start + bytes, kPartHugePageBytes - before);
+  return start;
 }
 
 template <class T>
@@ -40,11 +57,16 @@ struct Group::Report {
 // Threads get private memory, which faults in faster and can have huge pages.
 class Group::Mapping {
  public:
-  Mapping(std::size_t bytes, bool shared) : pages_(nullptr, Unmap{bytes}) {
+  Mapping(std::size_t bytes, bool shared, bool huge = false) : pages_(nullptr, Unmap{bytes}) {
+    void* place = huge ? reserve_at_huge_page(bytes) : nullptr;
+    const int flags = (shared ? MAP_SHARED : MAP_PRIVATE) | (place != nullptr ? MAP_FIXED : 0);
     void* pages =
-        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-               (shared ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages != MAP_FAILED) {
+        ::mmap(place, bytes, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED && place != nullptr) {
+      const int cause = errno;
+      ::munmap(place, bytes);
+      errno = cause;
+    } else if (pages != MAP_FAILED) {
       pages_.reset(pages);
       if (!shared) {
         ::madvise(pages, bytes, MADV_NOHUGEPAGE);  // Unless they are asked for: most stays idle.
@@ -76,15 +98,15 @@ Group::Group(Options options)
   const std::size_t workers = size();
   const std::size_t clusters = clusters_.size();
   mappings_.reserve(workers + 2);
-  const auto map = [&](std::size_t bytes) {
-    std::byte* data = mappings_.emplace_back(bytes, !one_process()).data();
+  const auto map = [&](std::size_t bytes, bool huge) {
+    std::byte* data = mappings_.emplace_back(bytes, !one_process(), huge).data();
     if (data == nullptr) {
       fail_errno(
           fmt::format("cannot map the {} bytes that a worker needs (lower --memory)", bytes));
     }
     return data;
   };
-  std::byte* next = map(sizeof(Shared) + workers * sizeof(Report));
+  std::byte* next = map(sizeof(Shared) + workers * sizeof(Report), false);
   shared_ = carve<Shared>(next, 1).data();
   reports_ = carve<Report>(next, workers).data();
 
@@ -95,7 +117,9 @@ Group::Group(Options options)
       sizeof(Doorbell) + rings * (sizeof(ReadPosition) + ring_slots_ * sizeof(Slot)) +
       sizeof(Dormitory) + Tally::kClusterBytes + tails * sizeof(SharedTail) +
       post_rings * (kMostInCluster * sizeof(ReadPosition) + kPostSlots * sizeof(Slot)));
-  const std::size_t bytes = control_bytes + round_to_pages(options_.pool_bytes);
+  const std::size_t bytes =
+      round_to_pages(control_bytes + options_.pool_bytes,
+                     options_.huge_pages ? kPartHugePageBytes : kLargestPageBytes);
   // Unless they must start elsewhere than at zero, the pages stay untouched until they are bound.
   const auto start = [this]<class T>(std::span<T> positions) {
     if (options_.first_position != 0) {
@@ -105,7 +129,7 @@ Group::Group(Options options)
   };
   for (const std::size_t worker : clusters_.by_cluster) {
     Part& part = parts_[worker];
-    part.whole = {next = map(bytes), bytes};
+    part.whole = {next = map(bytes, options_.huge_pages), bytes};
     part.pool = part.whole.subspan(control_bytes);
     Doorbell* bell = carve<Doorbell>(next, 1).data();
     part.ring_positions = start(carve<ReadPosition>(next, rings));

@@ -47,6 +47,7 @@ class Group {
     std::vector<Seat> seats;           // None, or one for each worker.
     std::size_t workers_per_cpu = 1;
     bool joins_others = false;  // It is part of a larger group, and so needs a tally however small.
+    bool huge_pages = false;    // Each part is made of whole huge pages, and its pool keeps them.
   };
 
   struct Failure {

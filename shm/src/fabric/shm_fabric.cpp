@@ -10,7 +10,8 @@ constexpr std::size_t kFramesPerPoll = 1024;
 constexpr auto kMostPatience = std::chrono::milliseconds(250);
 
 Pool::Options pool_options(const Group& group, std::size_t index) {
-  return {group.part(index).pool, !group.one_process(), group.options().spare_cap_bytes};
+  return {group.part(index).pool, !group.one_process(), group.options().spare_cap_bytes,
+          group.options().huge_pages};
 }
 
 }  // namespace

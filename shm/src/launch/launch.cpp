@@ -1,4 +1,5 @@
 #include <millrace/numa/binding.hpp>
+#include <millrace/shm/cpu_claims.hpp>
 
 #include "launch/run.hpp"
 #include "status/observatory.hpp"
@@ -26,6 +27,7 @@ Group::Options group_options(const Config& config, const Topology& topology, con
   options.spin = config.spin;
   options.oversubscribed = plan.oversubscribed;
   options.seats = plan.workers;
+  options.huge_pages = config.placement.huge_pages;
   const double cpus = std::min(static_cast<double>(topology.cpus().size()),
                                topology.cpu_quota() > 0 ? topology.cpu_quota() : HUGE_VAL);
   options.workers_per_cpu =
@@ -52,7 +54,8 @@ void launch(const Config& config, Job& job) {
 void launch_on_this_host(const Config& config, Job& job) {
   check_memory_budget(config.memory_bytes);
   const Topology topology = Topology::local();
-  const Plan plan = millrace::plan(topology, config.placement, config.workers, config.processes);
+  CpuClaims claims(topology);
+  const Plan plan = claims.take_seats(config);
   for (const std::string& warning : plan.warnings) {
     if (config.warnings) {
       warn(warning);
@@ -60,8 +63,8 @@ void launch_on_this_host(const Config& config, Job& job) {
   }
   job.prepare(plan.workers.size(), plan.processes > 1);
 
-  const bool pinned = config.placement.policy != Placement::Policy::none &&
-                      config.placement.bind == Placement::Bind::core && topology.is_local();
+  const bool pinned = plan.workers[0].cpu >= 0 && config.placement.bind == Placement::Bind::core &&
+                      topology.is_local();
   Observatory observatory(config, plan, pinned, job.part_of_group().value_or(Numbering{}));
   if (config.warnings) {
     for (const std::string& warning : observatory.warnings()) {

@@ -42,6 +42,8 @@ class Pool final : public BufferSource {
     bool home_is_shared = false;
     /// The most that is kept for reuse.
     std::size_t spare_cap_bytes = std::size_t{64} << 20;
+    /// Whether `home` is in huge pages. It then keeps them: giving back a buffer would split one.
+    bool home_is_huge = false;
   };
 
   /// What a pool holds, and how well it has recycled.

@@ -22,7 +22,8 @@ struct Bound {
 
 /// Pins the calling thread and makes its allocations come from its seat's node. They spill to
 /// other nodes when that is full, unless placement is strict. Strict placement throws `Error`
-/// instead of returning a refusal.
+/// instead of returning a refusal. An inherited memory policy comes first: allocations never leave
+/// a binding, and an interleaving or a preference stays in force, which is no refusal.
 Bound bind_thread(const Topology& topology, const Placement& placement, const Seat& seat);
 
 /// Makes pages that are not yet touched come from the seat's node, whoever touches them, and asks
@@ -42,6 +43,13 @@ std::vector<int> allowed_cpus(const Topology& topology);
 std::vector<int> nodes_holding(const Topology& topology, const void* start, std::size_t bytes);
 
 namespace detail {
+
+/// Spreads pages that are not yet touched over `nodes`. Returns whether the kernel agreed.
+bool interleave_memory(const Topology& topology, void* start, std::size_t bytes,
+                       const std::vector<int>& nodes);
+
+/// Undoes `numactl --interleave` or `--preferred` for the calling thread. A binding stays.
+void drop_memory_preference();
 
 /// The chosen word in a kernel setting such as "always [madvise] never", or its whole first line;
 /// empty if it cannot be read.

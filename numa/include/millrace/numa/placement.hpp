@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,9 +36,12 @@ struct Placement {
   ProcessPer process_per = ProcessPer::none;  ///< what gets a process of its own
   bool huge_pages = false;                    ///< ask for transparent huge pages
   bool strict = false;                        ///< a refusal by the system is an error
+  /// Pin even under a CPU quota that is smaller than the machine. Any other choice of CPUs than the
+  /// default implies it.
+  bool always_pin = false;
 };
 
-/// One worker's place. CPUs and nodes are OS indices; all places are -1 under `Policy::none`.
+/// One worker's place. CPUs and nodes are OS indices; all places are -1 if it is not pinned.
 struct Seat {
   std::size_t index = 0;    ///< the worker's
   std::size_t process = 0;  ///< its process, from 0
@@ -70,6 +74,16 @@ Plan plan(const Topology& topology, const Placement& placement, std::size_t work
 namespace detail {
 
 inline constexpr std::size_t max_planned_workers = 1024;
+
+/// What a plan has to fit around.
+struct Neighbours {
+  double cpu_quota = 0;       ///< as in `Topology`
+  std::map<int, int> claims;  ///< by CPU: how many other programs have workers on it
+};
+
+/// As `plan`, but `compact` and `spread` take the CPUs with the fewest claims first.
+Plan plan_among(const Neighbours& neighbours, const Topology& topology, const Placement& placement,
+                std::size_t workers, std::size_t processes);
 
 /// Applies `flag`, such as "--bind", and returns true if it is a placement flag. `value` fetches
 /// its argument. Throws `Error` for a bad one.

@@ -13,9 +13,32 @@
 
 namespace millrace {
 
+class Topology;
+
 namespace detail {
 class Hwloc;
 struct TopologyReader;
+
+/// The memory policy that a thread was started under, as by `numactl`.
+struct MemoryPolicy {
+  enum class Kind : std::uint8_t { none, bind, prefer, interleave };
+  Kind kind = Kind::none;
+  std::vector<int> nodes;  ///< ascending
+  bool balancing = false;  ///< the kernel may move pages within a binding
+
+  /// Whether it says where pages go, and not just where they may.
+  bool places_pages() const { return kind == Kind::prefer || kind == Kind::interleave; }
+};
+
+/// What is known of a machine beyond the public accessors of `Topology`.
+struct MachineFacts {
+  MemoryPolicy memory_policy;
+  std::vector<std::uint64_t> cache_level_bytes;  ///< the first CPU's data caches, from L1 outwards
+  std::string openmp_warning;      ///< if an OpenMP runtime may have cost the program CPUs
+  bool openmp_undone = false;      ///< the usable CPUs are more than those of the caller's mask
+  bool distances_assumed = false;  ///< the firmware gave none for some pair of nodes
+};
+const MachineFacts& facts_of(const Topology& topology);
 }  // namespace detail
 
 /// The smallest part of the machine that two CPUs share. Nearer compares less.
@@ -44,7 +67,7 @@ class Topology {
     int memory_node = -1;  ///< `node` if that has usable memory, else the nearest that has
     int socket = -1;       ///< its package
     int sibling = 0;       ///< 0 for the first usable thread of its core
-    int slowness = 0;      ///< 0 on the fastest kind of core
+    int slowness = 0;      ///< 0 on the fastest kind of core, and within 10% of it
   };
 
   /// A NUMA node. It can lack CPUs or memory.
@@ -90,6 +113,7 @@ class Topology {
  private:
   friend struct detail::TopologyReader;
   friend class detail::Hwloc;
+  friend const detail::MachineFacts& detail::facts_of(const Topology& topology);
   Topology() = default;
 
   std::vector<Cpu> cpus_;
@@ -97,6 +121,7 @@ class Topology {
   std::vector<int> node_distances_;  // a row for each of nodes_
   std::vector<std::string> warnings_;
   std::string model_;
+  detail::MachineFacts facts_;
   double cpu_quota_ = 0;
   std::uint64_t cache_bytes_ = 0;
   bool local_ = false;
@@ -115,6 +140,12 @@ std::string format_index_list(const std::vector<int>& indices);
 /// The tightest CPU quota on the calling process's cgroup (version 1 or 2) or its ancestors, in
 /// CPUs; 0 if there is none. `root` is put before every path.
 double cgroup_cpu_quota(const std::string& root = "");
+/// How many more bytes the same cgroups let it use, counting their file cache as free; the largest
+/// number if there is no limit.
+std::uint64_t cgroup_memory_room(const std::string& root = "");
+
+/// Such as "interleaved over nodes 0-1"; empty for no policy.
+std::string describe(const MemoryPolicy& policy);
 
 }  // namespace detail
 }  // namespace millrace
