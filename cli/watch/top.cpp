@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "output.hpp"
+#include "watch/quit_key.hpp"
 #include "watch/table.hpp"
 #include "watch/views.hpp"
 
@@ -152,6 +153,8 @@ int show_top(const Arguments& arguments) {
   const auto patience = seconds_from(arguments, "--wait", 0.25);
   std::optional<detail::GroupWatch> watch;
   if (arguments.has("GROUP") || !only_streams_exist()) watch.emplace(arguments.text("GROUP"));
+  std::optional<QuitKey> quit_key;
+  if (on_screen) quit_key.emplace();
   for (std::uint64_t frame = 0; count == 0 || frame < count; ++frame) {
     if (!watch && frame != 0) std::this_thread::sleep_for(interval);
     const auto sample = watch ? watch->sample(interval, patience) : detail::GroupSample();
@@ -191,7 +194,8 @@ const Registration top_command({
                 {"--json", "", "print each frame as a line of JSON"},
                 {"--prometheus", "", "print one frame as Prometheus metrics"}},
     .run = show_top,
-    .footer = "If no dataflow program runs, it shows the named streams until none is left.",
+    .footer = "On a terminal, q leaves. If no dataflow program runs, it shows the named streams\n"
+              "until none is left.",
 });
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "observe/subject.hpp"
 
+#include <fcntl.h>
+#include <termios.h>
+
 #ifdef MILLRACE_HAS_COMMAND
 namespace commands_test {
 using namespace observe;
@@ -36,6 +39,34 @@ TEST_CASE("ls and top and explain show a sleeping program") {
   CHECK(from_json(place, "millrace explain --wait 100 " + subject.pid(),
                   "[(h['kind'], h['time'], h['worker']) for h in j['holds']]") ==
         "[('capability', '3', 2)]");
+}
+
+TEST_CASE("q leaves top at once and the terminal is left as it was, also by Ctrl-C") {
+  const Place place;
+  const Subject subject([](Signals& signals) { run_sleepers(group(1), signals); });
+  subject.await_ready(1);
+  const char key = GENERATE('q', '\x03');
+  const int keyboard = ::posix_openpt(O_RDWR | O_NOCTTY);
+  REQUIRE((keyboard >= 0 && ::unlockpt(keyboard) == 0));
+  const auto echoes = [&] {
+    termios settings{};
+    return ::tcgetattr(keyboard, &settings) == 0 && (settings.c_lflag & ECHO) != 0;
+  };
+  const auto command = std::filesystem::read_symlink("/proc/self/exe").replace_filename("millrace");
+  Subject top([&](Signals&) {
+    ::setsid();
+    std::signal(SIGINT, SIG_DFL);
+    const int terminal = ::open(::ptsname(keyboard), O_RDWR);
+    ::dup2(terminal, STDIN_FILENO);
+    ::dup2(terminal, STDOUT_FILENO);
+    ::execl(command.c_str(), "millrace", "top", "--interval", "3600", nullptr);
+  });
+  wait_until([&] { return !echoes(); });
+  const std::array keys{'x', key};
+  REQUIRE(::write(keyboard, keys.data(), keys.size()) == 2);
+  CHECK(top.wait() == (key == 'q' ? 0 : SIGINT));
+  CHECK(echoes());
+  ::close(keyboard);
 }
 
 TEST_CASE("top counts keys and late records and prints them for Prometheus") {
