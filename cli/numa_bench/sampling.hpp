@@ -14,10 +14,14 @@ using CpuPair = std::pair<Cpu, Cpu>;
 /// One pair of `cpus` for each distance that occurs among them, nearest first.
 std::vector<CpuPair> pair_of_each_class(const std::vector<Cpu>& cpus);
 
-/// About `limit` CPUs: the same number from each L3 group, and a pair of every class.
+/// Those, and one for each node that they leave out.
+std::vector<CpuPair> essential_pairs(const std::vector<Cpu>& cpus);
+
+/// About `limit` CPUs: the same number from each L3 group, with every core before any SMT sibling,
+/// and those of the essential pairs.
 std::vector<Cpu> sample_cpus(const std::vector<Cpu>& cpus, std::size_t limit);
 
-/// One of each class first and the rest shuffled, so that any beginning is a fair sample.
+/// The essential ones first and the rest shuffled, so that any beginning is a fair sample.
 std::vector<CpuPair> all_pairs_among(const std::vector<Cpu>& cpus);
 
 }  // namespace millrace::cli::numa_bench

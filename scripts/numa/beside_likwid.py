@@ -1,4 +1,4 @@
-"""Prints numa-bench's memory bandwidth beside likwid-bench's: beside_likwid.py PATH_OF_MILLRACE."""
+"""Prints numa-bench's bandwidth beside likwid-bench's: beside_likwid.py MILLRACE [OPERATION...]."""
 
 import json
 import os
@@ -6,10 +6,23 @@ import re
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
 
 SIZE_BYTES = 1 << 30
-# likwid's loops that, like ours, use ordinary 32-byte loads and stores.
-KERNELS = {"read": "load_avx", "write": "store_avx", "copy": "copy_avx"}
+ROUNDS = 3
+# likwid's loops that do what ours do and count the same bytes, without their vector suffix.
+KERNELS = {
+    "read": "load",
+    "write": "store",
+    "copy": "copy",
+    "triad": "stream",
+    "mix_2:1": "daxpy",
+    "mix_1:1": "update",
+    "write_nt": "store_mem",
+    "copy_nt": "copy_mem",
+    "triad_nt": "stream_mem",
+}
+SUFFIXES = {"16 bytes": "sse", "32 bytes": "avx", "64 bytes": "avx512"}
 
 
 def output_of(command: list[str]) -> str:
@@ -21,27 +34,40 @@ def output_of(command: list[str]) -> str:
     return result.stdout
 
 
-def likwid_gb_per_s(operation: str, threads: int, smt: int) -> float:
+def likwid_gb_per_s(kernel: str, threads: int, smt: int) -> float:
     group = f"M0:{SIZE_BYTES // 1000}kB:{threads}:1:{smt}"
-    text = output_of(["likwid-bench", "-t", KERNELS[operation], "-W", group, "-i", "20"])
+    text = output_of(["likwid-bench", "-t", kernel, "-W", group, "-i", str(4 * threads)])
     found = re.search(r"^MByte/s:\s+([\d.]+)", text, re.MULTILINE)
     if found is None:
         sys.exit(f"likwid-bench gave no bandwidth:\n{text}")
     return float(found.group(1)) / 1000
 
 
+def cell(rates: list[float]) -> str:
+    return f"{statistics.median(rates):.1f} ({min(rates):.1f}-{max(rates):.1f})"
+
+
 def main() -> None:
-    flags = ["--only", "memory", "--memory-nodes", "0", "--size", str(SIZE_BYTES), "--json"]
-    run = json.loads(output_of([sys.argv[1], "numa-bench", *flags]))
-    smt = len(run["cpus"]) // len({cpu["core"] for cpu in run["cpus"]})
+    flags = ["--only", "nodes", "--memory-nodes", "0", "--size", str(SIZE_BYTES), "--json"]
+    wanted = sys.argv[2:] or list(KERNELS)
+    if unknown := set(wanted) - set(KERNELS):
+        sys.exit(f"likwid-bench has no {', '.join(unknown)}; choose among {', '.join(KERNELS)}")
+    ours: dict[tuple[int, str], list[float]] = defaultdict(list)
+    theirs: dict[tuple[int, str], list[float]] = defaultdict(list)
+    for _ in range(ROUNDS):  # The tools take turns, in case the machine's speed drifts.
+        run = json.loads(output_of([sys.argv[1], "numa-bench", *flags]))
+        smt = len(run["cpus"]) // len({cpu["core"] for cpu in run["cpus"]})
+        suffix = SUFFIXES[run["machine"]["vectors"]]
+        for row in run["memory_bandwidth"]:
+            threads, operation = key = row["threads"], row["operation"]
+            if row["cpu_node"] == 0 and operation in wanted:
+                ours[key].append(row["median"])
+                theirs[key].append(likwid_gb_per_s(f"{KERNELS[operation]}_{suffix}", threads, smt))
     print("| Operation | Threads | numa-bench, GB/s | likwid-bench, GB/s | Difference |")
     print("|---|---|---|---|---|")
-    for row in run["memory_bandwidth"]:
-        if row["cpu_node"] != 0:
-            continue
-        operation, threads, ours = row["operation"], row["threads"], row["median"]
-        theirs = statistics.median(likwid_gb_per_s(operation, threads, smt) for _ in range(3))
-        print(f"| {operation} | {threads} | {ours:.1f} | {theirs:.1f} | {ours / theirs - 1:+.0%} |")
+    for key, rates in ours.items():
+        change = statistics.median(rates) / statistics.median(theirs[key]) - 1
+        print(f"| {key[1]} | {key[0]} | {cell(rates)} | {cell(theirs[key])} | {change:+.0%} |")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 // Core-to-core latency: two pinned threads take turns to write one cache line.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <atomic>
 #include <map>
 #include <thread>
 
-#include "numa_bench/bench.hpp"
+#include "numa_bench/measure/buffers.hpp"
 
 namespace millrace::cli::numa_bench {
 namespace {
@@ -18,18 +16,17 @@ constexpr std::uint64_t rally_over = ~std::uint64_t{0};
 // gets a line that no recent one has used.
 class FreshLines {
  public:
-  FreshLines(const Bench& bench, int node) : memory_(bench, node, bytes), nodes_(memory_.nodes()) {}
+  FreshLines(const Bench& bench, int node) : memory_(bench.topology, {node}, bytes) {}
 
   Line* next() {
     offset_ = (offset_ + 4096 + 128) % bytes;
     return ::new (memory_.bytes().data() + offset_) Line(0);
   }
-  const std::vector<int>& nodes() const { return nodes_; }
+  const NodeMemory& memory() const { return memory_; }
 
  private:
   static constexpr std::size_t bytes = std::size_t{2} << 20;
   NodeMemory memory_;
-  std::vector<int> nodes_;
   std::size_t offset_ = 0;
 };
 
@@ -71,60 +68,62 @@ double serve(Line& line, double duration_s) {
   return elapsed_s * 1e9 / static_cast<double>(ball - first);
 }
 
-Row measure_pair(const Bench& bench, const CpuPair& pair, FreshLines& fresh, std::size_t samples,
-                 double sample_s) {
-  std::vector<Line*> lines(samples);
-  for (Line*& line : lines) line = fresh.next();
-  std::vector<double> latencies_ns(samples);
-  const std::vector<int> cpus{pair.first.id, pair.second.id};
+// In each direction, the first CPU serves and its node holds the lines.
+std::vector<Row> measure_pair(const Bench& bench, const std::array<Cpu, 2>& ends,
+                              std::map<int, FreshLines>& fresh) {
+  const std::size_t count = bench.schedule.core_samples;
+  std::array<std::vector<Line*>, 2> lines;
+  std::array<Samples, 2> served;
+  std::array<std::vector<double>, 2> lost_answering;
+  for (const std::size_t side : {0U, 1U}) {
+    const int node = ends[side].memory_node;
+    FreshLines& own = fresh.try_emplace(node, bench, node).first->second;
+    while (lines[side].size() < count) lines[side].push_back(own.next());
+    served[side] = {std::vector<double>(count), std::vector<double>(count)};
+    lost_answering[side].resize(count);
+  }
+  const std::vector<int> cpus{ends[0].id, ends[1].id};
   const bool pinned = run_pinned(bench.topology, cpus, [&](std::size_t side) {
-    for (std::size_t i = 0; i < samples; ++i) {
-      if (side == 0) {
-        latencies_ns[i] = serve(*lines[i], sample_s);
-      } else {
-        answer(*lines[i]);
+    LostTime watch;
+    for (std::size_t i = 0; i < count; ++i) {
+      for (const std::size_t server : {0U, 1U}) {
+        if (side == server) {
+          served[server].values[i] = serve(*lines[server][i], bench.schedule.cores.sample_s);
+          served[server].lost[i] = watch.lap();
+        } else {
+          answer(*lines[server][i]);
+          lost_answering[server][i] = watch.lap();
+        }
       }
     }
   });
-  return {{std::to_string(cpus[0]), std::to_string(cpus[1]),
-           std::string(to_string(detail::distance_between(pair.first, pair.second)))},
-          "ns",
-          Figure::of(latencies_ns),
-          evidence_of(cpus, pinned, fresh.nodes(), pair.first.memory_node)};
+  std::vector<Row> rows;
+  for (const std::size_t side : {0U, 1U}) {
+    served[side].depend_on(lost_answering[side]);
+    const int node = ends[side].memory_node;
+    rows.push_back({{std::to_string(cpus[side]), std::to_string(cpus[1 - side]),
+                     std::string(to_string(detail::distance_between(ends[0], ends[1])))},
+                    "ns",
+                    judge(served[side]),
+                    evidence_of(cpus, pinned, fresh.at(node).memory().found_on(), {node})});
+  }
+  return rows;
 }
 
 }  // namespace
 
-void measure_cores(Bench& bench, double budget_s) {
-  const double deadline_s = now_s() + budget_s;
-  const std::size_t limit = bench.exhaustive ? max_side - 10 : bench.quick ? 48 : 128;
-  const std::vector<CpuPair> pairs =
-      bench.pairs.empty() ? all_pairs_among(sample_cpus(bench.topology.cpus(), limit))
-                          : bench.pairs;
-  if (pairs.empty()) {
-    bench.report.notes.emplace_back("With one CPU there is no core-to-core latency to measure.");
-    return;
-  }
-  const std::size_t samples = pairs.size() > 200 ? 7 : 31;
-  const double sample_s =
-      std::clamp(budget_s / 2 / static_cast<double>(pairs.size() * samples), 50e-6, 5e-3);
+void measure_cores(Bench& bench) {
   std::map<int, FreshLines> fresh;
-  std::size_t done = 0;
-  for (; done < pairs.size() && (done < 5 || !bench.out_of_time(deadline_s)); ++done) {
-    show_progress("core-to-core latency", done, pairs.size());
-    const int node = pairs[done].first.memory_node;
-    FreshLines& lines = fresh.try_emplace(node, bench, node).first->second;
-    bench.record(core_latency, measure_pair(bench, pairs[done], lines, samples, sample_s));
-  }
+  const bool outlasts_ticks = bench.schedule.core_samples > timed_samples;
+  bench.work_through("core-to-core latency", bench.schedule.cores, [&](const CoreTrial& trial) {
+    const std::array ends{trial.pair.first, trial.pair.second};
+    bench.record(core_latency,
+                 outlasts_ticks ? std::vector{ends[0].id, ends[1].id} : std::vector<int>(),
+                 [&] { return measure_pair(bench, ends, fresh); });
+  });
   std::ranges::sort(bench.report.rows[core_latency], {}, [](const Row& row) {
     return std::pair(std::stoi(row.labels[0]), std::stoi(row.labels[1]));
   });
-  const std::size_t count = bench.topology.cpus().size();
-  const std::size_t possible = bench.pairs.empty() ? count * (count - 1) / 2 : pairs.size();
-  if (done < possible) {
-    bench.report.notes.push_back(fmt::format(
-        "Core-to-core latency samples {} of {} pairs; --exhaustive measures all.", done, possible));
-  }
 }
 
 }  // namespace millrace::cli::numa_bench
