@@ -71,6 +71,14 @@ TEST_CASE("two runs are compared figure by figure") {
   CHECK_THAT(shell.read("both.html"), says("A: One way") && says("B: One way"));
 }
 
+TEST_CASE("a run of the first release with a wild range is inconclusive") {
+  const support::Shell shell;
+  shell.write("a.json", made_up_run(2, 547));
+  shell.write("b.json", replaced(made_up_run(2, 547), "\"max\":548", "\"max\":6800000"));
+  CHECK_THAT(shell.run("millrace numa-report a.json b.json").out,
+             says("noisy unverified  +0.0% inconclusive"));
+}
+
 TEST_CASE("text in a saved run stays text") {
   const support::Shell shell;
   shell.write("a.json", made_up_run(4, 100, R"(=1,\"<b>\u001b)"));
@@ -90,6 +98,8 @@ TEST_CASE("a damaged run is an error that says what is wrong") {
       {replaced(good, "\"version\":1", "\"version\":2"), "version 2"},
       {replaced(good, "\"median\":20", "\"median\":-3"), "row 1 of core_latency, 'median'"},
       {replaced(good, "\"median\":20", R"("median":"20")"), "'median' should be"},
+      {replaced(good, "\"median\":20", R"("noisy":1,"median":20)"), "'noisy' should be"},
+      {replaced(good, "\"queues\"", R"("cache_sweep":{},"queues")"), "'cache_sweep' should be"},
       {replaced(good, "\"to_cpu\":1", "\"to_cpu\":77"), "CPU 77"}};
   for (const auto& [text, message] : cases) {
     shell.write("a.json", text);

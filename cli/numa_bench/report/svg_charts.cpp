@@ -160,7 +160,7 @@ std::string series_svg(const Chart& chart, const Chart::Series& series, const St
 std::string legend_svg(const Chart& chart, const StepAxis& steps, const Axis& axis) {
   std::string svg;
   double top = 9;
-  std::vector<double> named_at;
+  std::vector<std::pair<double, double>> named_at;
   for (const Chart::Series& series : chart.series) {
     const std::string_view colour = series_colour(series.name);
     if (colour != "currentColor") {
@@ -170,11 +170,14 @@ std::string legend_svg(const Chart& chart, const StepAxis& steps, const Axis& ax
       svg += svg_text(plot_left + plot_width + 23, top + 4, "start", series.name);
       continue;
     }
+    const double x = steps.x_of(series.points.back().step) + 8;
     const double y = y_of(axis, series.points.back().figure.median) + 4;
-    if (std::ranges::any_of(named_at, [&](double other) { return std::abs(other - y) < 11; }))
-      continue;
-    named_at.push_back(y);
-    svg += svg_text(steps.x_of(series.points.back().step) + 8, y, "start", series.name);
+    const auto in_the_way = [&](std::pair<double, double> other) {
+      return std::abs(other.first - x) < 70 && std::abs(other.second - y) < 11;
+    };
+    if (std::ranges::any_of(named_at, in_the_way)) continue;
+    named_at.emplace_back(x, y);
+    svg += svg_text(x, y, "start", series.name);
   }
   return svg;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <numeric>
 #include <sstream>
 #include <utility>
 
@@ -162,6 +163,10 @@ class Printer {
     for (const Strings& line : cells) {
       for (std::size_t i = 0; i < widths.size(); ++i)
         widths[i] = std::max(widths[i], width_of(line[i]) + 2);
+    }
+    const std::size_t total = std::accumulate(widths.begin(), widths.end(), std::size_t{0});
+    if (table.folds && total > columns_ && total + 1 - widths.size() <= columns_) {
+      for (std::size_t& width : widths) --width;  // Narrower gaps are better than a fold.
     }
     for (std::size_t first = 1, end = 1; first < widths.size(); first = end) {
       std::size_t used = widths[0] + widths[end++];

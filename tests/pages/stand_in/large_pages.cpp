@@ -42,11 +42,15 @@ int munmap(void* start, std::size_t bytes) noexcept {
   return on_pages(SYS_munmap, start, bytes, 0);
 }
 
-void* mmap(void* /*hint*/, std::size_t bytes, int access, int flags, int file,
+void* mmap(void* place, std::size_t bytes, int access, int flags, int file,
            off_t offset) noexcept {
   if (offset % kPage != 0) {
     errno = EINVAL;
     return MAP_FAILED;
+  }
+  if ((flags & MAP_FIXED) != 0) {
+    return reinterpret_cast<void*>(
+        ::syscall(SYS_mmap, place, whole_pages(bytes), access, flags, file, offset));
   }
   const long room = ::syscall(SYS_mmap, 0, whole_pages(bytes) + kPage, PROT_NONE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
