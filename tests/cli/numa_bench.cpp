@@ -124,6 +124,7 @@ TEST_CASE("beside programs that never yield its figures are marked and it recomm
                       .out);
   const json::value& row = run.at("scaling").as_array().back();
   CHECK(row.at("noisy") == true);
+  CHECK(run.at("scaling").at(0).at("attempts").as_int64() > 1);
   CHECK(run.at("recommended_flags") == "");
   CHECK(run.at("summary").at("findings").at(0).at("kind") == "noise");
 }

@@ -126,7 +126,7 @@ TEST_CASE("a run that is worse than a saved one by a given share fails") {
     CHECK(status("25%") == 0);
     const support::Outcome outcome = machine.report("healthy.json edited.json --fail-if-worse 10");
     CHECK(outcome.status == 1);
-    CHECK_THAT(outcome.out, says("machine_bandwidth local 48 triad is 20.0% worse"));
+    CHECK_THAT(outcome.out, says("machine_bandwidth local threads=48 triad is 20.0% worse"));
   }
   SECTION("more latency") {
     machine.scale("core_latency", {{"class", "other socket"}}, 1.2);
@@ -138,6 +138,11 @@ TEST_CASE("a run that is worse than a saved one by a given share fails") {
   }
   SECTION("noise") {
     machine.scale("machine_bandwidth", {{"pattern", "local"}}, 0.5, true);
+    CHECK(status("10") == 3);
+  }
+  SECTION("other programs") {
+    machine.scale("machine_bandwidth", {{"pattern", "local"}}, 0.5);
+    machine.edited.as_object()["other_programs_cpus"] = 4;
     CHECK(status("10") == 3);
   }
   SECTION("bad use") {

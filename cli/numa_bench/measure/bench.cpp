@@ -37,12 +37,10 @@ std::vector<Row> watch_for_theft(const std::vector<int>& cpus,
 Row Bench::record(Section section, const std::vector<int>& cpus,
                   const std::function<std::vector<Row>()>& measure) {
   const auto noisy = [](const Row& row) { return row.figure.noisy(); };
-  double start_s = now_s();
   std::vector<Row> rows = watch_for_theft(cpus, measure);
-  for (int attempt = 2; attempt <= most_attempts && std::ranges::any_of(rows, noisy); ++attempt) {
-    const double last_took_s = now_s() - start_s;
-    if (last_took_s > repeat_s_ + 0.2) break;  // so that a stage of one short trial can repeat it
-    start_s = now_s();
+  for (int attempt = 2; attempt <= most_attempts && repeat_s_ > 0; ++attempt) {
+    if (std::ranges::none_of(rows, noisy)) break;
+    const double start_s = now_s();
     for (Row& again : watch_for_theft(cpus, measure)) {
       const auto row = std::ranges::find(rows, again.labels, &Row::labels);
       again.attempts = attempt;

@@ -16,10 +16,10 @@ constexpr std::size_t most_reasons_shown = 10;
 
 // One figure in the two runs. Either can lack it.
 struct Match {
-  std::string section;
   Strings labels;
   std::optional<Row> a;
   std::optional<Row> b;
+  std::string name;
 
   bool comparable() const { return a && b && a->unit == b->unit && a->figure.median > 0; }
   bool noisy() const { return a->figure.noisy() || b->figure.noisy(); }
@@ -31,12 +31,6 @@ struct Match {
     if (noisy()) return "inconclusive";
     if (a->figure.min <= b->figure.max && b->figure.min <= a->figure.max) return "within spread";
     return worse_percent() > 0 ? "worse" : "better";
-  }
-
-  std::string name() const {
-    std::string text = section;
-    for (const std::string& label : labels) text += label == "-1" ? "" : " " + label;
-    return text;
   }
 
   // `line`, followed by the two figures and the change.
@@ -76,24 +70,34 @@ std::vector<Row> comparable_rows(const Report& report, Section section) {
   return rows;
 }
 
-std::vector<Match> pair_up(const std::string& section, const std::vector<Row>& a,
-                           const std::vector<Row>& b) {
+std::vector<Match> pair_up(const std::vector<Row>& a, const std::vector<Row>& b) {
   std::vector<Match> matches;
   std::map<Strings, std::size_t> positions;
   for (const Row& row : a) {
     positions[row.labels] = matches.size();
-    matches.push_back({section, row.labels, row});
+    matches.push_back({row.labels, row});
   }
   for (const Row& row : b) {
     const auto [position, added] = positions.try_emplace(row.labels, matches.size());
-    if (added) matches.push_back({section, row.labels});
+    if (added) matches.push_back({row.labels});
     matches[position->second].b = row;
   }
   return matches;
 }
 
 std::vector<Match> matches_in(Section section, const Report& a, const Report& b) {
-  return pair_up(layout_of(section).key, comparable_rows(a, section), comparable_rows(b, section));
+  std::vector<Layout::Label> labels = layout_of(section).labels;
+  if (section == core_latency) labels = {labels.back()};
+  drop_cpus_of_queues(section, labels);
+  std::vector<Match> matches = pair_up(comparable_rows(a, section), comparable_rows(b, section));
+  for (Match& match : matches) {
+    match.name = layout_of(section).key;
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      if (match.labels[i] == "-1") continue;
+      match.name += " " + (labels[i].numeric ? labels[i].name + "=" : "") + match.labels[i];
+    }
+  }
+  return matches;
 }
 
 // Those that both runs have, the worst first.
@@ -187,9 +191,10 @@ void add_changes(Document& document, std::vector<Match> shared) {
     return std::pair(match.worse_percent() > 0, std::abs(match.worse_percent()));
   });
   shared.resize(std::min(shared.size(), most_changes_shown));
-  Chapter chapter{.title = "The largest changes", .table = {{"", "A", "B", "change"}}};
+  Chapter chapter{.title = "The largest changes, those for the worse first",
+                  .table = {{"", "A", "B", "change"}}};
   for (const Match& match : shared) {
-    chapter.table.rows.push_back({match.name(), short_number(match.a->figure.median),
+    chapter.table.rows.push_back({match.name, short_number(match.a->figure.median),
                                   short_number(match.b->figure.median) + " " + match.b->unit,
                                   match.cells_after({}).back()});
   }
@@ -225,7 +230,7 @@ Document compare(const Report& a, const Report& b) {
   add_changes(document, shared_figures(a, b));
   document.machine.headings = {"", "A", "B"};
   const std::vector<Row> headlines = add_side(document, a, "A: ", 1);
-  std::vector<Match> both = pair_up("", headlines, add_side(document, b, "B: ", 2));
+  std::vector<Match> both = pair_up(headlines, add_side(document, b, "B: ", 2));
   document.headlines.headings = {"", "A", "B", "change"};
   for (const Match& match : both) {
     const auto cell = [](const std::optional<Row>& row) {
@@ -252,9 +257,10 @@ Acceptance accept(const Report& a, const Report& b, double percent) {
     const double median = match.b->figure.median;
     const bool in_range = median >= match.a->figure.min && median <= match.a->figure.max;
     if (match.worse_percent() <= percent || (in_range && !match.noisy())) continue;
-    (match.noisy() ? doubts : failures)
-        .push_back(fmt::format("{} {} {:.1f}% worse: {} against {}.", match.name(),
-                               match.noisy() ? "may be" : "is", match.worse_percent(),
+    const bool doubtful = match.noisy() || machine_was_busy(b);
+    (doubtful ? doubts : failures)
+        .push_back(fmt::format("{} {} {:.1f}% worse: {} against {}.", match.name,
+                               doubtful ? "may be" : "is", match.worse_percent(),
                                with_spread(*match.b), with_spread(*match.a)));
   }
   using enum Acceptance::Outcome;
@@ -268,7 +274,7 @@ Acceptance accept(const Report& a, const Report& b, double percent) {
     result = {inconclusive,
               fmt::format("Inconclusive: B looks over {:g}% worse than A in {}. Measure again on a "
                           "quiet machine.",
-                          percent, counted(doubts.size(), "noisy figure")),
+                          percent, counted(doubts.size(), "disturbed figure")),
               doubts};
   } else if (quiet == 0) {
     result = {inconclusive, "Inconclusive: the runs have no quiet figure in common."};

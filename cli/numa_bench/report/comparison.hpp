@@ -16,8 +16,8 @@ struct Acceptance {
 
 /// Fails if `b` has lost CPUs, nodes or memory, or if the median of a figure is over `percent`
 /// worse than in `a` and outside its range there. Percentiles are left out, since they differ that
-/// much between any two runs. It is inconclusive if only noisy figures would fail it, or if the
-/// runs share no quiet one.
+/// much between any two runs. It is inconclusive if only noisy figures would fail it, if other
+/// programs ran beside those that would, or if the runs share no quiet one.
 Acceptance accept(const Report& a, const Report& b, double percent);
 
 }  // namespace millrace::cli::numa_bench

@@ -201,8 +201,7 @@ void find_noise(Findings& findings, const Report& report) {
                                              "\"?\" (first in {}). Nothing is concluded from them.",
                                              noisy, total, example)});
   }
-  if (report.other_programs_cpus >=
-      std::max(0.25, 0.01 * static_cast<double>(report.cpus.size()))) {
+  if (machine_was_busy(report)) {
     findings.push_back(
         {"busy_machine",
          fmt::format(

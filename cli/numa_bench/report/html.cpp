@@ -75,7 +75,8 @@ std::string chapter_html(const Chapter& chapter) {
   for (const Chart& chart : chapter.charts) html += chart_html(chart);
   html += "</div>\n";
   const std::size_t rows = chapter.table.rows.size();
-  if (rows <= (html.find("<svg") == std::string::npos ? 32U : 16U)) return html + table_html(chapter.table);
+  if (rows <= (html.find("<svg") == std::string::npos ? 32U : 16U))
+    return html + table_html(chapter.table);
   return html + fmt::format("<details><summary>All {} rows</summary>{}</details>\n", rows,
                             table_html(chapter.table));
 }

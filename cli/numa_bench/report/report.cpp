@@ -56,6 +56,11 @@ bool scaling_is_noisy(const Report& report) {
   });
 }
 
+bool machine_was_busy(const Report& report) {
+  return report.other_programs_cpus >=
+         std::max(0.25, 0.01 * static_cast<double>(report.cpus.size()));
+}
+
 double least_huge_page_percent(const Report& report) {
   double least = -1;
   for (const std::vector<Row>& rows : report.rows) {

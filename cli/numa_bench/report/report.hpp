@@ -74,6 +74,8 @@ struct Report {
 
 /// Whether any exchange is too noisy to rank, so that no flags may be recommended.
 bool scaling_is_noisy(const Report& report);
+/// Whether other programs ran enough to colour even the figures that they did not preempt.
+bool machine_was_busy(const Report& report);
 /// Of all buffers; negative if not known.
 double least_huge_page_percent(const Report& report);
 

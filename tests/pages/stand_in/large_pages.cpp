@@ -42,8 +42,7 @@ int munmap(void* start, std::size_t bytes) noexcept {
   return on_pages(SYS_munmap, start, bytes, 0);
 }
 
-void* mmap(void* place, std::size_t bytes, int access, int flags, int file,
-           off_t offset) noexcept {
+void* mmap(void* place, std::size_t bytes, int access, int flags, int file, off_t offset) noexcept {
   if (offset % kPage != 0) {
     errno = EINVAL;
     return MAP_FAILED;
