@@ -153,17 +153,18 @@ def main() -> None:
     parser.add_argument("--slow-node", type=int, help="a node that lacks a third of its memory")
     arguments = parser.parse_args()
     machine = Machine(arguments.cores_per_l3, arguments.slow_node)
+    cpus = len(machine.cpus)
     sizes = [int(machine.health(node) * (96 << 30)) for node in NODES]
     run = {
         "format": "millrace-numa-bench",
         "version": 1,
-        "label": f"made-up figures for {len(machine.cpus)} CPUs",
+        "label": f"made-up figures for {cpus} CPUs",
         "machine": {
             "date": "2000-01-01T00:00:00Z",
             "host": "made-up",
             "version": "made up",
             "processor": "a made-up processor with a long name",
-            "topology": f"2 sockets, 8 nodes, {machine.cores} cores, {len(machine.cpus)} usable CPUs",
+            "topology": f"2 sockets, 8 nodes, {machine.cores} cores, {cpus} usable CPUs",
             "governor": "performance",
             "huge_pages": "madvise; shared memory: never",
             "numa_balancing": "off",
