@@ -62,6 +62,7 @@ std::vector<Row> comparable_rows(const Report& report, Section section) {
   }
   std::map<Strings, int> seen;
   for (Row row : report.rows[section]) {
+    row.labels = shown_labels(section, row);
     drop_cpus_of_queues(section, row.labels);
     if (const int count = ++seen[row.labels]; count > 1)
       row.labels[0] += fmt::format(" #{}", count);
@@ -93,7 +94,7 @@ std::vector<Match> matches_in(Section section, const Report& a, const Report& b)
   for (Match& match : matches) {
     match.name = layout_of(section).key;
     for (std::size_t i = 0; i < labels.size(); ++i) {
-      if (match.labels[i] == "-1") continue;
+      if (match.labels[i] == "all") continue;
       match.name += " " + (labels[i].numeric ? labels[i].name + "=" : "") + match.labels[i];
     }
   }

@@ -93,9 +93,7 @@ Table figure_table(const Rowset& set) {
   Table table{label_headings(set.section()), {}, true};
   table.headings.insert(table.headings.end(), {"median (range)", "verified", "what was found"});
   for (const Row* row : set.rows()) {
-    Strings line = row->labels;
-    if (set.section() == machine_bandwidth)
-      std::ranges::replace(line, std::string("-1"), std::string("all"));
+    Strings line = shown_labels(set.section(), *row);
     std::string figure = with_spread(*row);
     if (row->load_gb_per_s > 0) figure += " beside " + short_number(row->load_gb_per_s) + " GB/s";
     std::string found = row->placement.text;
@@ -236,6 +234,13 @@ Strings label_headings(Section section) {
   for (const Layout::Label& label : layout_of(section).labels)
     headings.push_back(spaced(label.name));
   return headings;
+}
+
+Strings shown_labels(Section section, const Row& row) {
+  Strings labels = row.labels;
+  if (section == machine_bandwidth)
+    std::ranges::replace(labels, std::string("-1"), std::string("all"));
+  return labels;
 }
 
 Chapter chapter_of(const Report& report, Section section) {

@@ -91,6 +91,8 @@ inline constexpr std::array reading_order{
 Chapter chapter_of(const Report& report, Section section);
 std::vector<Chapter> overview_of(const Report& report);
 Strings label_headings(Section section);
+/// With "all" for a socket of -1.
+Strings shown_labels(Section section, const Row& row);
 /// A map of `set`, with two of its labels down and across.
 HeatMap map_of(std::string title, const Rowset& set, std::string_view down,
                std::string_view across);

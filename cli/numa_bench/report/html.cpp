@@ -109,8 +109,10 @@ std::string svg_figure(const std::string& title, const std::string& subtitle, do
 std::string to_html(const Document& document) {
   std::string html = fmt::format("{0}<title>{1}</title></head><body>\n<h1>{1}</h1>\n", page_head,
                                  escaped(document.title));
-  html += "<div class=\"opening\"><section id=\"summary\"><h2>Summary</h2>\n" +
-          table_html(document.headlines) + paragraphs_html("conclusion", document.conclusions) +
+  // Two runs' tables are too wide to stand side by side.
+  html += document.machine.headings.empty() ? "<div class=\"opening\">" : "<div>";
+  html += "<section id=\"summary\"><h2>Summary</h2>\n" + table_html(document.headlines) +
+          paragraphs_html("conclusion", document.conclusions) +
           paragraphs_html("finding", document.findings) + "</section><section><h2>Machine</h2>\n" +
           table_html(document.machine) + paragraphs_html("note", document.notes) +
           "</section></div>\n";

@@ -52,7 +52,7 @@ struct Axis {
         top = std::max(top, std::min(point.figure.max, point.figure.median * 1.5));
       }
     }
-    logarithmic = top > 50 * least;
+    logarithmic = top > 20 * least;
     const double step = round_step(top);
     ticks = {logarithmic ? std::pow(10, std::floor(std::log10(least))) : 0};
     while (ticks.back() < top)
