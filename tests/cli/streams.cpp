@@ -197,6 +197,8 @@ TEST_CASE("a subscriber whose output is closed fails and harms no other") {
   const StreamShell shell;
   const auto outcome = shell.run(R"(
     millrace tail s >healthy & millrace tail s >&- & closed=$!
+    # One that fails before the other has come does not count, and the publisher waits for it.
+    until millrace ls --json | grep -q '"subscribers":2'; do sleep 0.01; done
     seq 200000 | millrace feed s --subscribers 2 && ! wait $closed && wait
     seq 200000 | cmp - healthy)");
   CHECK(outcome.status == 0);

@@ -129,8 +129,8 @@ TEST_CASE("ls and top show named streams with their lag") {
 TEST_CASE("gc removes a killed group and spares a running one") {
   const Place place;
   Subject killed([](Signals& signals) { run_sleepers(group(1), signals); });
+  killed.await_ready(1);  // Or the next may collect its new segment, and it takes another name.
   const Subject running([](Signals& signals) { run_sleepers(group(1), signals); });
-  killed.await_ready(1);
   running.await_ready(1);
   CHECK(place.run("millrace gc").out.empty());
   const std::string name = "test_observe-" + killed.pid();
