@@ -44,7 +44,7 @@ int parse_and_run(int argc, char** argv, std::string& help_command) {
   parser.require_subcommand(0, 1);
   parser.footer(
       "`millrace COMMAND --help` explains a command. The exit status is 0 for success,\n"
-      "1 for a failure, and 2 for a wrong command line.");
+      "1 for a failure, 2 for a wrong command line, and 3 for an inconclusive comparison.");
   for (const Command& command : commands()) {
     CLI::App* subcommand = parser.add_subcommand(command.name, command.summary);
     subcommand->footer(command.footer);

@@ -1,5 +1,6 @@
 // The last of three programs that pipeline.sh runs. It prints each minute once it is complete.
-// With `pipeline_print STREAM FILE` it writes them to FILE, exactly once however often it is killed.
+// With `pipeline_print STREAM FILE` it writes them to FILE, exactly once however often it is
+// killed.
 #include <millrace/shm/streams/reader.hpp>
 
 #include <filesystem>
@@ -26,7 +27,8 @@ constexpr mr::Epoch kEnd = ~mr::Epoch{0};
 
 using Lines = std::map<mr::Epoch, std::map<std::string, std::string>>;  // By time, then by sensor.
 
-/// Standard output, or a file. FILE.done then has the time that it is complete before, and its length.
+/// Standard output, or a file. FILE.done then has the time that it is complete before, and its
+/// length.
 class Output {
  public:
   explicit Output(const std::string& path) : path_(path) {

@@ -56,8 +56,8 @@ Updates<std::string> build(std::uint64_t query, const Events& events, const std:
   }
 }
 
-/// The lines that are left when the input ends, with their numbers of copies. Unless it is to `keep`
-/// them, one empty line stands for all.
+/// The lines that are left when the input ends, with their numbers of copies. Unless it is to
+/// `keep` them, one empty line stands for all.
 Updates<std::string> final_results(const Updates<std::string>& updates, bool keep) {
   using Update = mr::Update<std::string>;
   using Copies = mr::kit::Table<std::string, mr::Diff, mr::kit::Erase::allowed>;
@@ -85,7 +85,8 @@ Updates<std::string> final_results(const Updates<std::string>& updates, bool kee
       }
     }
     open.for_each_complete(input, [&](const auto& capability, const Copies& copies) {
-      copies.for_each([&](std::uint32_t i) { port.at(capability).give(copies.key(i), copies.value(i)); });
+      copies.for_each(
+          [&](std::uint32_t i) { port.at(capability).give(copies.key(i), copies.value(i)); });
     });
   });
   return output.stream;

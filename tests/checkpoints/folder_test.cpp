@@ -1,6 +1,9 @@
 // The files of checkpoints: power cuts, full disks, damage, and what they cost.
 #include "trial.hpp"
 
+#include <sys/wait.h>
+#include <csignal>
+#include <deque>
 #include <map>
 
 namespace checkpoint_tests::files {
@@ -29,7 +32,9 @@ class FailingDisk final : public mr::detail::Disk {
     }
   }
 
-  bool make_folder(const std::string& path) override { return spend(path), Disk::make_folder(path); }
+  bool make_folder(const std::string& path) override {
+    return spend(path), Disk::make_folder(path);
+  }
   void write(const std::string& path, U64 offset, std::string_view bytes) override {
     Disk::write(path, offset, bytes.substr(0, left_ == 0 ? bytes.size() / 2 : bytes.size()));
     spend(path);
@@ -151,7 +156,9 @@ TEST_CASE("a damaged checkpoint gives way to the one before and otherwise is an 
   const auto newest = folder.newest();
   const std::string manifest = mr::detail::manifest_path(folder.dataflow(), newest.number);
   const std::string log = mr::detail::log_path(folder.dataflow(), newest.workers[1].log, 1);
-  const auto resume = [&] { return error_of([&] { mr::simulate(folder.simulation(3), program); }); };
+  const auto resume = [&] {
+    return error_of([&] { mr::simulate(folder.simulation(3), program); });
+  };
 
   SECTION("in the newest") {
     const int how = GENERATE(0, 1, 2);
@@ -199,7 +206,8 @@ TEST_CASE("another dataflow is refused with the first difference") {
   const auto resume = [&](auto build) {
     return error_of([&] { mr::simulate(folder.simulation(2), feeding(folder, 300, 5, build)); });
   };
-  CHECK_THAT(resume(totals), says("as operator 2 it has \"WindowReducePartial\"") && says("this program has"));
+  CHECK_THAT(resume(totals),
+             says("as operator 2 it has \"WindowReducePartial\"") && says("this program has"));
   CHECK_THAT(resume(windows(10, real)), says("\"WindowReduce\"") && says("u64}") && says("f64}"));
   CHECK_THAT(resume(windows(20, std::identity{})), says("size 10") && says("size 20"));
   CHECK(contents(folder / "out") == before);
@@ -247,7 +255,8 @@ TEST_CASE("what cannot be saved is refused by name when the graph is built") {
              }),
              says("\"Sensor\"") && says("where to go on from"));
   CHECK_THAT(refusal([&](auto& scope) {
-               numbers(scope).by_key().template state_machine<std::unique_ptr<int>, U64>([](auto&, U64) {});
+               numbers(scope).by_key().template state_machine<std::unique_ptr<int>, U64>(
+                   [](auto&, U64) {});
              }),
              says("\"StateMachine\"") && says("unique_ptr"));
   CHECK_THAT(refusal([](auto& scope) { scope.read_lines(mr::TextFiles({"/dev/zero"})); }),
@@ -264,6 +273,94 @@ TEST_CASE("what cannot be saved is refused by name when the graph is built") {
                });
              }),
              says("Call resume()"));
+}
+
+struct Bits {
+  unsigned seen : 1;
+  unsigned count : 31;
+};
+struct [[gnu::packed]] Packed {
+  char tag;
+  U64 sum;
+};
+struct Either {
+  bool whole;
+  union {
+    int number;
+    float real;
+  };
+};
+struct Fixed {
+  const U64 id = 0;
+  std::string text;
+};
+struct Recent : std::deque<U64> {
+  U64 total = 0;
+};
+
+TEST_CASE(
+    "state that would not come back whole works without checkpoints and is refused with them") {
+  const Folder folder;
+  const auto check = [&](const char* name, const std::function<void(mr::Stream<U64>)>& build) {
+    const Program program = [&](mr::Worker& worker) {
+      auto flow = worker.dataflow("test", [&](auto& scope) { build(scope.range(0, U64{9})); });
+    };
+    mr::simulate({}, program);
+    CHECK_THAT(error_of([&] { mr::simulate(folder.simulation(2), program); }),
+               says("cannot be part of a checkpoint") && says(name));
+  };
+  const auto machine = []<class State>(State) {
+    return [](const mr::Stream<U64>& numbers) {
+      numbers.by_key().state_machine<State, U64>([](auto&, U64) {});
+    };
+  };
+  check("Bits", machine(Bits{}));
+  check("Either", machine(Either{}));
+  check("Recent", machine(Recent{}));
+  check("Fixed", [](const auto& numbers) {
+    mr::OperatorBuilder builder(numbers.scope(), "Keep");
+    builder.build([&kept = builder.template state<std::vector<Fixed>>("kept")] { kept.clear(); });
+  });
+  check("\"Map\" (folder_test.cpp:", [](const auto& numbers) {
+    numbers.map([count = U64{0}](U64) mutable { return ++count; });
+  });
+  check("\"Number\"", [](const auto& numbers) {
+    mr::kit::inlined<U64>(numbers, "Number", [count = U64{0}](mr::Epoch, auto, auto& out) mutable {
+      out.give(++count);
+    });
+  });
+  mr::simulate({}, [&](mr::Worker& worker) {  // Only g++ cannot refer to its fields.
+    auto flow =
+        worker.dataflow("test", [&](auto& scope) { machine(Packed{})(scope.range(0, U64{9})); });
+  });
+}
+
+TEST_CASE("collected records come back once and those of a broadcast only to as many workers") {
+  const Folder folder;
+  const bool broadcasts = GENERATE(false, true);
+  const auto sizes = [&](std::size_t workers) {
+    return mr::simulate(folder.simulation(workers), [&](mr::Worker& worker) {
+      std::vector<U64> all;
+      worker
+          .dataflow("test",
+                    [&](mr::Scope<>& scope) {
+                      const auto numbers = scope.range(0, U64{100});
+                      const auto own = broadcasts ? numbers.broadcast() : numbers.gather();
+                      own.map([](U64 number) { return number + 1; }).collect(all);
+                      own.collect(all);
+                    })
+          .wait();
+      return all.size();
+    });
+  };
+  const std::vector<std::size_t> expected{200, broadcasts ? 200U : 0U};
+  CHECK(sizes(2) == expected);
+  CHECK(sizes(2) == expected);
+  if (broadcasts) {
+    CHECK_THAT(error_of([&] { sizes(1); }), says("needs --workers 2"));
+  } else {
+    CHECK(sizes(1)[0] == 200);
+  }
 }
 
 TEST_CASE("state that belongs to a worker cannot move to another number of them") {
@@ -342,6 +439,29 @@ TEST_CASE("a checkpoint writes what has changed and old files go") {
   CHECK(mr::detail::list_checkpoints(folder.dataflow()).size() == 2);
 }
 
+TEST_CASE("a log stays short when one large value among many small ones keeps changing") {
+  const Folder folder;
+  mr::simulate(folder.simulation(1), [&](mr::Worker& worker) {
+    mr::Input<U64> input;
+    auto flow = worker.dataflow("test", [&](mr::Scope<>& scope) {
+      scope.from(input).by_key().state_machine<std::string, U64>(
+          [](auto& context, U64 key) { context.state().resize(key == 0 ? 200'000 : 1); });
+    });
+    for (U64 round = *input.resume(); round < 400; ++round) {
+      for (U64 key = 0; key < (round == 0 ? 5000 : 1); ++key) {
+        input.send(key);
+      }
+      input.advance_to(round + 1);
+      worker.step();
+    }
+  });
+  CHECK(folder.newest().number > 20);
+  for (const auto& entry : fs::directory_iterator(folder.dataflow())) {
+    CHECK(entry.file_size() < 2'500'000);
+  }
+  CHECK(folder.newest().workers[0].log != 2);
+}
+
 TEST_CASE("a wait that can never end is still found with checkpoints") {
   const Folder folder;
   mr::Config config = support::each_group();
@@ -351,12 +471,44 @@ TEST_CASE("a wait that can never end is still found with checkpoints") {
                mr::execute(config, [](mr::Worker& worker) {
                  mr::Input<U64> input;
                  mr::Probe<> probe;
-                 auto flow = worker.dataflow("stuck", [&](auto& scope) { scope.from(input).probe(probe); });
+                 auto flow =
+                     worker.dataflow("stuck", [&](auto& scope) { scope.from(input).probe(probe); });
                  input.resume();
                  worker.run_until(probe, 1);
                });
              }),
              says("can never end"));
+}
+
+TEST_CASE("a request to stop ends the program also if one of its dataflows finishes meanwhile") {
+  const Folder folder;
+  const pid_t child = ::fork();
+  if (child == 0) {
+    mr::Config config = support::group(1);
+    config.checkpoint = folder / "saved";
+    config.checkpoint_every = 1h;
+    error_of([&] {
+      mr::execute(config, [&](mr::Worker& worker) {
+        mr::Input<U64> input;
+        auto service = worker.dataflow("service", [&](auto& scope) { scope.from(input); });
+        const auto has_stopped = [&] { return folder.newest().number > 1; };
+        auto job = worker.dataflow("job", [&](mr::Scope<>& scope) {
+          scope.range(0, U64{1}).iterate([&](const auto& round) {
+            return round.inspect([](U64 lap) { lap == 0 ? ::raise(SIGTERM) : 0; })
+                .map([&](U64 laps) { return laps + (laps == 0 || has_stopped() ? 1 : 0); })
+                .filter([](U64 laps) { return laps < 100; });
+          });
+        });
+        for (U64 round = *input.resume();; worker.step()) {
+          input.advance_to(++round);
+        }
+      });
+    });
+    ::_exit(1);
+  }
+  int status = 0;
+  ::waitpid(child, &status, 0);
+  CHECK((WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
 }
 
 // data/version-1 was written by this program, and must open in every later release.
@@ -367,7 +519,8 @@ TEST_CASE("a checkpoint of version 1 opens") {
     const auto sizes = keyed.sessions(3).count().map([](const auto& session) {
       return fmt::format("session {}", mr::get<&mr::Windowed<std::string, U64>::value>(session));
     });
-    const auto pairs = keyed.interval_join(keyed, 1, 2, [](U64 a, U64 b) { return fmt::format("{} {}", a, b); });
+    const auto pairs =
+        keyed.interval_join(keyed, 1, 2, [](U64 a, U64 b) { return fmt::format("{} {}", a, b); });
     return totals(numbers).concat(sizes).concat(pairs);
   });
   mr::simulate({}, program);
@@ -377,7 +530,8 @@ TEST_CASE("a checkpoint of version 1 opens") {
     fs::copy(folder / ".", to, fs::copy_options::recursive);
     fs::remove_all(folder / "saved");
   }
-  fs::copy(DATA "/version-1", folder / ".", fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+  fs::copy(DATA "/version-1", folder / ".",
+           fs::copy_options::recursive | fs::copy_options::overwrite_existing);
   REQUIRE(folder.newest().number > 3);
   mr::simulate(folder.simulation(3), program);
   CHECK(folder.sorted_lines("out") == expected);

@@ -21,8 +21,8 @@ struct Event {
 mr::Stream<Event> events(const mr::Stream<U64>& numbers, U64 salt = 0) {
   return numbers.map([salt](U64 number) {
     const U64 dice = mr::hash(mr::hash(number) + salt) >> 8;
-    return Event{"key " + std::to_string(dice % 23 + number / 200 * 7), number / kEach + dice / 23 % 9,
-                 dice / 207 % 50};
+    return Event{"key " + std::to_string(dice % 23 + number / 200 * 7),
+                 number / kEach + dice / 23 % 9, dice / 207 % 50};
   });
 }
 
@@ -113,8 +113,9 @@ TEST_CASE("updates go on after crashes") {
                             .by_key([](const auto& update) { return update.first; })
                             .reduce([](const auto& update) { return update.second; }, std::plus{})
                             .filter([](const auto& sum) { return sum.second != 0; });
-    return all_of({lines("counts", counts), lines("sums", by_count.summarize(mr::agg::sum(count_of))),
-                   lines("most", by_count.summarize(mr::agg::max(count_of))), lines("joined", joined)});
+    return all_of(
+        {lines("counts", counts), lines("sums", by_count.summarize(mr::agg::sum(count_of))),
+         lines("most", by_count.summarize(mr::agg::max(count_of))), lines("joined", joined)});
   });
 }
 
@@ -138,19 +139,19 @@ TEST_CASE("state machines and their timers go on after crashes") {
 TEST_CASE("watermarks and loops go on after crashes") {
   check([](const mr::Stream<U64>& numbers) {
     const auto [on_time, late] = events(numbers).watermark(kAt, 10);
-    const auto reached =
-        numbers.delay([](mr::Epoch time) { return time / 15 * 15 + 14; })
-            .fixed_point([](const auto& found) {
-              return found.map([](U64 number) { return number / 3; });
-            });
+    const auto reached = numbers.delay([](mr::Epoch time) { return time / 15 * 15 + 14; })
+                             .fixed_point([](const auto& found) {
+                               return found.map([](U64 number) { return number / 3; });
+                             });
     const auto counted = numbers.iterate([](const auto& round) {
       return round.by_key([](U64 number) { return number % 7; })
           .reduce(std::identity{}, std::plus{})
           .map([](const auto& sum) { return sum.second / 16; })
           .filter([](U64 number) { return number > 7; });
     });
-    return all_of({lines("window", on_time.by_key<&Event::key>().tumbling(8, kAt).count(), kWindowed),
-                   lines("late", late, kValue), lines("reached", reached), lines("loop", counted)});
+    return all_of(
+        {lines("window", on_time.by_key<&Event::key>().tumbling(8, kAt).count(), kWindowed),
+         lines("late", late, kValue), lines("reached", reached), lines("loop", counted)});
   });
 }
 
@@ -162,7 +163,8 @@ mr::Stream<std::string> remainders(const mr::Stream<U64>& numbers, bool by_key) 
   mr::OperatorBuilder builder(numbers.scope(), "Remainders");
   auto& input = builder.input(own);
   auto output = builder.template output<std::string>();
-  auto& seen = by_key ? builder.template state_by_key<Seen>("seen") : builder.template state<Seen>("seen");
+  auto& seen =
+      by_key ? builder.template state_by_key<Seen>("seen") : builder.template state<Seen>("seen");
   builder.build([&input, &port = output.port, &seen] {
     for (auto& batch : input) {
       for (const U64 number : batch) {
@@ -207,6 +209,42 @@ TEST_CASE("other named state goes on with as many workers") {
         return all_of({remainders<std::map<U64, U64>>(numbers, false), sums(numbers)});
       },
       true);
+}
+
+/// Sends each number that is in neither this generation nor the last, by the times of `open`.
+mr::Stream<std::string> generations(const mr::Stream<U64>& numbers) {
+  using Seen = mr::kit::Table<U64, U64>;
+  using Kept = mr::kit::Store<U64>;
+  const auto all = numbers.map([](U64 number) { return (mr::hash(number) >> 8) % 300; }).gather();
+  mr::OperatorBuilder builder(numbers.scope(), "Generations");
+  auto& input = builder.input(all);
+  auto output = builder.output<std::string>();
+  builder.build([&input, &port = output.port, &now = builder.state<Seen>("now"),
+                 &old = builder.state<Seen>("old"), &list = builder.state<Kept>("list"),
+                 &old_list = builder.state<Kept>("old list"),
+                 &open = builder.state<mr::Notifications<mr::Epoch, std::set<U64>>>("open")] {
+    for (auto& batch : input) {
+      open.request(port.retain(batch)).insert(batch.begin(), batch.end());
+    }
+    open.for_each_complete(input, [&](const auto& capability, const auto& keys) {
+      for (const U64 key : keys) {
+        if (now[key]++ == 0 && old.find(key) == nullptr) {
+          list.add(key);
+          port.at(capability).give(fmt::format("{} {} {}", key, list[0], old_list.size()));
+        }
+      }
+      if (capability.time() % 8 == 7) {
+        std::swap(now, old);
+        now.clear();
+        old_list = std::exchange(list, {});
+      }
+    });
+  });
+  return output.stream;
+}
+
+TEST_CASE("tables and stores that change places come back at their new ones") {
+  check(generations, true);
 }
 
 TEST_CASE("state from 64 workers goes to 3 and back") {

@@ -121,8 +121,8 @@ inline void check_crashes(const Folder& folder, const Program& program, U64 seed
 template <class Build>
 Program writing(const Folder& folder, Build build) {
   return [&folder, build](mr::Worker& worker) {
-    auto flow = worker.dataflow("test",
-                                [&](mr::Scope<>& scope) { build(scope).write_lines(folder / "out"); });
+    auto flow = worker.dataflow(
+        "test", [&](mr::Scope<>& scope) { build(scope).write_lines(folder / "out"); });
   };
 }
 
@@ -131,9 +131,8 @@ template <class Build>
 Program feeding(const Folder& folder, U64 rounds, U64 each, Build build) {
   return [=, &folder](mr::Worker& worker) {
     mr::Input<U64> input;
-    auto flow = worker.dataflow("test", [&](mr::Scope<>& scope) {
-      build(scope.from(input)).write_lines(folder / "out");
-    });
+    auto flow = worker.dataflow(
+        "test", [&](mr::Scope<>& scope) { build(scope.from(input)).write_lines(folder / "out"); });
     for (U64 round = input.resume().value_or(rounds); round < rounds; ++round) {
       for (U64 number = round * each + worker.index(); number < (round + 1) * each;
            number += worker.peers()) {

@@ -28,6 +28,7 @@ const std::vector<Layer> kLayers{
     {"state"},
     {"io"},
     {"capture"},
+    {"checkpoint"},
     {"operators", {"Worker", "Scope", "Stream", "OperatorBuilder"}}};
 
 std::string text_of(const fs::path& path) {

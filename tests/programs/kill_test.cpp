@@ -103,7 +103,8 @@ TEST_CASE("wordcount prints the same however often it is killed") {
   Dice dice;
   std::string text;
   while (text.size() < 12'000'000) {
-    text.append(std::to_string(dice.below(1 + dice.below(30'000)))).push_back(dice.below(9) != 0 ? ' ' : '\n');
+    text.append(std::to_string(dice.below(1 + dice.below(30'000))))
+        .push_back(dice.below(9) != 0 ? ' ' : '\n');
   }
   shell.write("large", text);
   shell.write("small", text.substr(0, 70'000));
@@ -134,14 +135,16 @@ TEST_CASE("the pipeline writes the same however often each stage is killed") {
   const support::Shell shell;
   shell.write("in", readings(40'000));
   const std::string env = "env MILLRACE_SHM_DIR=$PWD/shm ";
-  const support::Outcome expected = shell.run("mkdir shm; " + env + "pipeline_parse <in & " + env +
-                                              "pipeline_aggregate & " + env + "pipeline_print; wait");
+  const support::Outcome expected =
+      shell.run("mkdir shm; " + env + "pipeline_parse <in & " + env + "pipeline_aggregate & " +
+                env + "pipeline_print; wait");
   REQUIRE(!expected.out.empty());
   Dice dice;
   const auto start = [&](std::size_t stage) {
-    const std::array<std::string, 3> commands{"pipeline_parse <in", "pipeline_aggregate " + dice.flags(),
-                                              "pipeline_print totals out"};
-    return std::make_unique<Running>(shell, fmt::format("{}{} 2>err{}", env, commands[stage], stage));
+    const std::array<std::string, 3> commands{
+        "pipeline_parse <in", "pipeline_aggregate " + dice.flags(), "pipeline_print totals out"};
+    return std::make_unique<Running>(shell,
+                                     fmt::format("{}{} 2>err{}", env, commands[stage], stage));
   };
   for (int kills = kills_wanted(30); kills > 0;) {
     shell.run("rm -rf saved shm/* out out.done");
@@ -167,7 +170,8 @@ TEST_CASE("the pipeline writes the same however often each stage is killed") {
   }
 }
 
-TEST_CASE("SIGTERM takes a checkpoint that keeps the open window and only one program has its folder") {
+TEST_CASE(
+    "SIGTERM takes a checkpoint that keeps the open window and only one program has its folder") {
   const support::Shell shell;
   const std::string env = "env MILLRACE_SHM_DIR=$PWD ";
   const std::string aggregate = env + "pipeline_aggregate --checkpoint saved --checkpoint-every 1h";
@@ -189,8 +193,9 @@ TEST_CASE("SIGTERM takes a checkpoint that keeps the open window and only one pr
   const int status = first.end_with(SIGTERM);
   CHECK((WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
   CHECK_THAT(shell.read("err"), says("stopped on request, at checkpoint 2"));
-  CHECK_THAT(shell.run("millrace checkpoint saved").out,
-             says("checkpoint 2 of \"aggregate\"") && says("2 workers, unfinished") && says("WindowReduce"));
+  CHECK_THAT(shell.run("millrace checkpoint saved").out, says("checkpoint 2 of \"aggregate\"") &&
+                                                             says("2 workers, unfinished") &&
+                                                             says("WindowReduce"));
   feed(91, 120);
   in.close();
   CHECK(shell.run(aggregate + " --workers 3").status == 0);

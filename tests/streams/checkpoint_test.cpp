@@ -4,11 +4,13 @@
 #include <millrace/checkpoint/manifest.hpp>
 
 #include <fstream>
+#include <mutex>
 #include <random>
 
 namespace stream_tests::checkpoints {
 
-mr::Config saved_in(const Sandbox& sandbox, const std::string& name, mr::Config config = support::group(1)) {
+mr::Config saved_in(const Sandbox& sandbox, const std::string& name,
+                    mr::Config config = support::group(1)) {
   config.checkpoint = sandbox.folder() + '/' + name;
   config.checkpoint_every = 1ms;
   return config;
@@ -18,12 +20,18 @@ void run(const mr::Config& config, const std::function<void(mr::Scope<>&)>& buil
   mr::execute(config, [&](mr::Worker& worker) { auto flow = worker.dataflow("stage", build); });
 }
 
-void await_acknowledgement(const std::string& stream) {
-  const auto lags = [&](const auto& info) { return info.name == stream && info.lag_batches != 0; };
-  while (std::ranges::any_of(mr::detail::list_streams(), lags)) {
+void await(const std::function<bool()>& done) {
+  while (!done()) {
     std::this_thread::sleep_for(1ms);
   }
 }
+
+bool stream_lags() {
+  return std::ranges::any_of(mr::detail::list_streams(),
+                             [](const auto& info) { return info.lag_batches != 0; });
+}
+
+void await_acknowledgement() { await(std::not_fn(stream_lags)); }
 
 void send_times(mr::Writer<U64>& writer, mr::Epoch first, mr::Epoch end) {
   for (mr::Epoch time = first; time < end; ++time) {
@@ -84,12 +92,10 @@ TEST_CASE("a subscriber with checkpoints gets each record once whichever side is
   });
   sent.await(1);
   Program subscriber(subscribe);
-  await_acknowledgement("s");
+  await_acknowledgement();
   subscriber.kill();
   publisher.kill();
-  while (mr::detail::list_streams().at(0).in_use) {  // By worker processes that have yet to die.
-    std::this_thread::sleep_for(1ms);
-  }
+  await([] { return !mr::detail::list_streams().at(0).in_use; });  // Worker processes die later.
   CHECK(mr::detail::collect_dead_streams().empty());
   if (stream_is_lost) {
     mr::detail::remove_stream("s");
@@ -122,7 +128,8 @@ TEST_CASE("a full lane brings on a checkpoint and a time too long to hold is not
     }
   });
   const auto count = [&] {
-    return mr::collect(config, [](mr::Scope<>& scope) { return scope.subscribe<U64>("s").by_key().count(); });
+    return mr::collect(
+        config, [](mr::Scope<>& scope) { return scope.subscribe<U64>("s").by_key().count(); });
   };
   if (!dies) {
     CHECK(count() == Timed{{7, kRecords}});
@@ -144,7 +151,9 @@ TEST_CASE("two stages with checkpoints pass one long time on through kills and l
   Shared received;
   const auto publisher = [&] {
     return std::make_unique<Program>([&, own = config("publisher")] {
-      run(own, [](mr::Scope<>& scope) { scope.range(0, kRecords).publish("s", {.memory_bytes = 128 << 10}); });
+      run(own, [](mr::Scope<>& scope) {
+        scope.range(0, kRecords).publish("s", {.memory_bytes = 128 << 10});
+      });
     });
   };
   const auto sum = [&](mr::Scope<>& scope) {
@@ -178,11 +187,149 @@ TEST_CASE("two stages with checkpoints pass one long time on through kills and l
   CHECK(mr::collect(config("subscriber"), sum) == Timed{{0, expected}});
 
   const std::string folder = sandbox.folder() + "/publisher/dataflow-1-1";
-  std::ofstream(mr::detail::manifest_path(folder, mr::detail::list_checkpoints(folder)[0])) << "torn";
+  std::ofstream(mr::detail::manifest_path(folder, mr::detail::list_checkpoints(folder)[0]))
+      << "torn";
   CHECK_THAT(error_of([&] {
-               run(config("publisher"), [](mr::Scope<>& scope) { scope.range(0, kRecords).publish("s"); });
+               run(config("publisher"),
+                   [](mr::Scope<>& scope) { scope.range(0, kRecords).publish("s"); });
              }),
              says("is damaged") && says("cannot take its place"));
+}
+
+/// Counts all records of the stream, and returns the last count.
+U64 total(const mr::Config& config, const mr::SubscribeOptions& options = {}) {
+  const Timed counts = mr::collect(config, [&](mr::Scope<>& scope) {
+    return scope.subscribe<U64>("s", options).by_key([](U64) { return U64{0}; }).running().count();
+  });
+  return std::ranges::max(counts).second;
+}
+
+/// Kills a subscriber once its checkpoint has all that has been sent.
+void take_all_and_die(const mr::Config& config) {
+  const Program subscriber([&] { total(config); });
+  await_acknowledgement();
+}
+
+TEST_CASE(
+    "a subscriber goes on after the loss of a stream whose publishers were at different times") {
+  const Sandbox sandbox;
+  const mr::Config config = saved_in(sandbox, "saved");
+  {
+    mr::Writer<U64> ahead("s", {.publishers = 2});
+    mr::Writer<U64> behind("s", {.publishers = 2});
+    send_times(ahead, 0, 100);
+    send_times(behind, 0, 50);
+    take_all_and_die(config);
+  }
+  std::filesystem::remove(sandbox.path("s"));
+  for (int publisher = 0; publisher < 2; ++publisher) {
+    mr::Writer<U64> writer("s", {.publishers = 2});
+    send_times(writer, 0, 200);
+  }
+  CHECK(total(saved_in(sandbox, "saved", support::group(3))) == 400);
+}
+
+TEST_CASE("a subscriber does not take again what another publisher with checkpoints has sent") {
+  const Sandbox sandbox;
+  const mr::Config config = saved_in(sandbox, "saved");
+  Shared sent;
+  Program first([&] {
+    mr::execute(saved_in(sandbox, "publisher"), [&](mr::Worker& worker) {
+      mr::Input<U64> input;
+      auto flow = worker.dataflow("stage", [&](auto& scope) { scope.from(input).publish("s"); });
+      input.resume();
+      input.send(1);
+      while (!stream_lags()) {
+        worker.run_until([] { return false; }, mr::Clock::now() + 1ms);
+      }
+      *sent = 1;
+      ::pause();
+    });
+  });
+  sent.await(1);
+  take_all_and_die(config);
+  first.kill();
+  if (GENERATE(false, true)) {
+    mr::detail::remove_stream("s");
+  }
+  mr::Writer<U64>("s").send(1);
+  for (int restart = 0; restart < 2; ++restart) {
+    CHECK_THAT(error_of([&] { total(config); }), says("has taken part of time 0"));
+  }
+}
+
+TEST_CASE("held records go to the worker of their lane which sees their publisher die") {
+  const Sandbox sandbox;
+  const auto begin_time = [] {
+    return std::make_unique<Program>([] {
+      mr::Writer<U64> writer("s");
+      writer.advance_to(1);
+      writer.send(1);
+      ::pause();
+    });
+  };
+  auto publisher = begin_time();
+  await(stream_lags);
+  take_all_and_die(saved_in(sandbox, "saved"));
+  publisher->kill();
+  publisher = begin_time();  // In lane 1.
+  await(stream_lags);
+  take_all_and_die(saved_in(sandbox, "saved"));
+  mr::SubscribeOptions options;
+  options.on_start = [&, once = std::make_shared<std::once_flag>()](const mr::StreamStart&) {
+    std::call_once(*once, [&] { publisher->kill(); });
+  };
+  CHECK_THAT(error_of([&] { total(saved_in(sandbox, "saved", support::group(2)), options); }),
+             says("lost a publisher"));
+  mr::Writer<U64>("s").send(1);
+  CHECK(total(saved_in(sandbox, "saved", support::group(3))) == 1);
+}
+
+TEST_CASE("a refusal to start late leaves the unread records") {
+  const Sandbox sandbox;
+  restart_at_90();
+  CHECK_THAT(error_of([&] { total(saved_in(sandbox, "saved")); }), says("times before 90 again"));
+  CHECK(total(saved_in(sandbox, "saved"), {.on_start = [](const mr::StreamStart&) {}}) == 90);
+}
+
+TEST_CASE("a time that only one of two sources has is not taken for whole") {
+  const Sandbox sandbox;
+  restart_at_90();
+  const auto counts = [](mr::Scope<>& scope) {
+    return scope.subscribe<U64>("s").concat(scope.range(0, U64{5})).by_key().count();
+  };
+  CHECK_THAT(error_of([&] { mr::collect(support::group(1), counts); }), says("partial results"));
+}
+
+TEST_CASE("a publisher with checkpoints lets a reader acknowledge many short times and ends once") {
+  const Sandbox sandbox;
+  constexpr U64 kTimes = 3000;
+  mr::Config config = saved_in(sandbox, "saved", support::group(3));
+  config.checkpoint_every = 1h;
+  const auto publish = [&] {
+    run(config, [](mr::Scope<>& scope) {
+      scope.range(0, 3 * kTimes)
+          .delay([](mr::Epoch, U64 number) { return number % kTimes; })
+          .publish("s");
+    });
+  };
+  Program publisher(publish);
+  mr::Reader<U64> reader("s", {.acknowledges = true});
+  U64 records = 0;
+  while (const auto batch = reader.receive()) {
+    records += batch.size();
+    reader.acknowledge(reader.frontier());
+  }
+  reader.acknowledge(reader.frontier());
+  CHECK(records == 3 * kTimes);
+  REQUIRE(publisher.join());
+  // Whichever checkpoint it died at after the end, it needs no reader to finish.
+  const std::string folder = config.checkpoint + "/dataflow-1-1";
+  const std::vector<U64> numbers = mr::detail::list_checkpoints(folder);
+  CHECK(numbers[0] < 10);
+  std::filesystem::remove(mr::detail::manifest_path(folder, numbers[0]));
+  std::filesystem::remove(sandbox.path("s"));
+  CHECK(Program(publish).join());
 }
 
 TEST_CASE("a reader that acknowledges gets again what it has not acknowledged") {

@@ -56,8 +56,10 @@ auto simulate(const Simulation& simulation, F function) {
                                               .disk = simulation.disk,
                                               .simulated = true};
   const auto call = [&](Fabric& fabric) {
-    return detail::call_worker_function(function, fabric,
-                                        {.memory_bytes = simulation.memory_bytes, .checkpoints = simulation.checkpoint.empty() ? nullptr : &checkpoints});
+    return detail::call_worker_function(
+        function, fabric,
+        {.memory_bytes = simulation.memory_bytes,
+         .checkpoints = simulation.checkpoint.empty() ? nullptr : &checkpoints});
   };
   using Result = std::invoke_result_t<decltype(call), Fabric&>;
   if constexpr (std::is_void_v<Result>) {

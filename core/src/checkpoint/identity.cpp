@@ -77,15 +77,18 @@ void check_same_dataflow(const Manifest& saved, const Manifest& own, const std::
                          const Fabric& fabric) {
   const auto compare = [&](std::string_view what, std::string_view was, std::string_view is) {
     if (was != is) {
-      fail(fmt::format("the checkpoint in {} is of another dataflow: {}it has {}, and this program "
-                       "has {}. Run the program that wrote it, or choose another folder",
-                       folder, what, was, is));
+      fail(
+          fmt::format("the checkpoint in {} is of another dataflow: {}it has {}, and this program "
+                      "has {}. Run the program that wrote it, or choose another folder",
+                      folder, what, was, is));
     }
   };
   compare("", fmt::format("the name \"{}\"", saved.dataflow),
           fmt::format("the name \"{}\"", own.dataflow));
   for (std::size_t i = 0; i < std::max(saved.graph.size(), own.graph.size()); ++i) {
-    const auto line = [i](const Manifest& of) { return i < of.graph.size() ? of.graph[i] : "none"; };
+    const auto line = [i](const Manifest& of) {
+      return i < of.graph.size() ? of.graph[i] : "none";
+    };
     compare(fmt::format("as operator {} ", i + 1), line(saved), line(own));
   }
   for (std::size_t i = 0; i < std::max(saved.parts.size(), own.parts.size()); ++i) {
@@ -99,9 +102,10 @@ void check_same_dataflow(const Manifest& saved, const Manifest& own, const std::
     };
     if ((part.spread == Spread::same_worker || saved.parts[i].spread == Spread::same_worker) &&
         saved.workers.size() != fabric.peers() && std::ranges::any_of(saved.workers, has_records)) {
-      fail(fmt::format("the state \"{}\" of \"{}\" belongs to its worker, so the checkpoint in {} "
-                       "needs --workers {}. One from OperatorBuilder::state_by_key can move",
-                       part.name, part.owner, folder, saved.workers.size()));
+      fail(
+          fmt::format("the state \"{}\" of \"{}\" belongs to its worker, so the checkpoint in {} "
+                      "needs --workers {}. One from OperatorBuilder::state_by_key can move",
+                      part.name, part.owner, folder, saved.workers.size()));
     }
     for (std::size_t j = 0; fabric.index() == 0 && j < part.series.size(); ++j) {
       warn_of_swapped_fields(fmt::format("the saved state \"{}\" of \"{}\"", part.name, part.owner),

@@ -7,6 +7,7 @@ namespace {
 
 constexpr auto kFirstRetry = std::chrono::microseconds(20);
 constexpr unsigned kMostDoublings = 8;
+constexpr auto kFirstLook = std::chrono::milliseconds(10);
 constexpr auto kDrainPatience = std::chrono::seconds(10);
 // Fewer may only show that progress is on its way.
 constexpr unsigned kRoundsUntilStuck = 12;
@@ -55,7 +56,10 @@ void CheckpointLeader::run(bool defers) {
   }
   if (phase_ == Phase::settling) {
     const Clock::time_point now = fabric_.now();
-    if (!stopping_ && alarm_.passed(give_up_at_, now, letters_.reader)) {
+    // A timer that is left over puts off the report of a stall, so it looks again early at first.
+    alarm_.passed(std::min(begun_at_ + kDrainPatience, now + (now - begun_at_) + kFirstLook), now,
+                  letters_.reader);
+    if (now - begun_at_ >= kDrainPatience) {
       give_up("records are still in flight 10 s after the sources have stopped");
     } else if (retry_at_ && alarm_.passed(*retry_at_, now, letters_.reader)) {
       ask(Phase::settling, Subject::settle);
@@ -82,7 +86,7 @@ void CheckpointLeader::ask(Phase phase, Subject subject, std::uint64_t value, st
 
 void CheckpointLeader::begin() {
   tries_ = stuck_rounds_ = 0;
-  give_up_at_ = fabric_.now() + kDrainPatience;
+  begun_at_ = fabric_.now();
   if (aligns_ && (stopping_ || unaligned_left_ == 0)) {
     return ask(Phase::asking, Subject::ask);
   }
@@ -102,7 +106,8 @@ void CheckpointLeader::conclude_round() {
         std::ranges::count_if(answers_, [=](const Letter& own) { return own.flags & flag; }));
   };
   if (phase_ == Phase::asking) {
-    return ask(Phase::aligning, Subject::align, std::ranges::max(answers_, {}, &Letter::value).value);
+    return ask(Phase::aligning, Subject::align,
+               std::ranges::max(answers_, {}, &Letter::value).value);
   }
   if (phase_ == Phase::aligning) {
     const bool failed = having(Letter::kFailed) != 0;

@@ -72,7 +72,7 @@ class CheckpointLeader {
   std::uint64_t round_ = 0;
   std::vector<Letter> answers_;
   std::optional<Clock::time_point> retry_at_;
-  Clock::time_point give_up_at_;
+  Clock::time_point begun_at_;
   unsigned tries_ = 0;
   unsigned stuck_rounds_ = 0;
   unsigned unaligned_left_ = 0;  // Checkpoints that do not wait for inputs,

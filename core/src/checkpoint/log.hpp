@@ -34,9 +34,15 @@ class LogWriter final : private Saving {
   struct Section {
     std::uint64_t checkpoint = 0;  // The last that has mentioned it.
     std::uint32_t part = 0;
+    std::uint32_t series = 0;
+    std::uint32_t tag = 0;
+    std::string time;
     std::uint64_t records = 0;  // In use.
     std::uint64_t logged_records = 0;
     std::uint64_t logged_bytes = 0;
+    // At the checkpoint before:
+    std::uint64_t outdated_before = 0;
+    std::uint64_t bytes_before = 0;
   };
 
   bool continues(std::uint64_t& section, std::uint32_t series, std::size_t records) override;
@@ -56,6 +62,8 @@ class LogWriter final : private Saving {
   std::uint64_t log_ = 0;
   std::uint64_t posted_bytes_ = 0;
   std::uint64_t used_bytes_ = 0;  // What a new log would take.
+  // What was written along with replacements. Records differ in size, so all of it may be outdated.
+  std::uint64_t doubtful_bytes_ = 0;
   std::uint64_t sections_at_ = 0;
   std::string pending_;
   std::map<std::uint64_t, Section> sections_;
@@ -67,7 +75,6 @@ class LogWriter final : private Saving {
   // What is being written.
   std::uint64_t number_ = 0;
   std::uint32_t part_ = 0;
-  std::uint32_t series_ = 0;
   const SavedPart* saved_ = nullptr;
   std::map<std::uint64_t, Section>::iterator section_;
 };

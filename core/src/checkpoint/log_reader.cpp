@@ -35,8 +35,8 @@ class LogReader {
   }
 
   [[noreturn]] void fail_at(std::uint64_t offset) const {
-    throw DamagedCheckpoint(path_, fmt::format("the entry at offset {} is not as it was written",
-                                               offset));
+    throw DamagedCheckpoint(path_,
+                            fmt::format("the entry at offset {} is not as it was written", offset));
   }
 
  private:
@@ -48,8 +48,8 @@ class LogReader {
       start_ = offset;
       filled_ = Disk::read(path_, offset, window_);
       if (filled_ < bytes) {
-        throw DamagedCheckpoint(path_, fmt::format("it is shorter than its {} bytes",
-                                                   own_.log_bytes));
+        throw DamagedCheckpoint(path_,
+                                fmt::format("it is shorter than its {} bytes", own_.log_bytes));
       }
     }
     return std::as_bytes(std::span(window_)).subspan(offset - start_, bytes);
@@ -95,15 +95,15 @@ void load_log(const std::string& folder, const Manifest& manifest, std::size_t w
     if (head.series >= part.series.size()) {
       log.fail_at(offset);
     }
-    Piece piece{.series = head.series,
-                .tag = head.tag,
-                .time = entry.subspan(sizeof(head), head.time_bytes),
-                .worker = worker,
-                .index = fabric.index(),
-                .peers = fabric.peers(),
-                .filters =
-                    part.spread == Spread::by_key && manifest.workers.size() != fabric.peers(),
-                .places = &section->second};
+    Piece piece{
+        .series = head.series,
+        .tag = head.tag,
+        .time = entry.subspan(sizeof(head), head.time_bytes),
+        .worker = worker,
+        .index = fabric.index(),
+        .peers = fabric.peers(),
+        .filters = part.spread == Spread::by_key && manifest.workers.size() != fabric.peers(),
+        .places = &section->second};
     if (head.kind == kLoggedErasures) {
       erased.clear();
       for (std::size_t at = 0; at + sizeof(std::uint32_t) <= body.size();

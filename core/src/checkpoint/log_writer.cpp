@@ -19,9 +19,10 @@ LogWriter::LogWriter(std::string folder, Fabric& fabric, DiskQueue& queue)
 
 Manifest::Worker LogWriter::save(std::uint64_t number, std::span<const OwnedPart> parts) {
   number_ = number;
-  if (posted_bytes_ == 0 || posted_bytes_ > 2 * used_bytes_ + kLogSlackBytes) {
+  if (posted_bytes_ == 0 || posted_bytes_ > 2 * used_bytes_ + kLogSlackBytes ||
+      doubtful_bytes_ > 2 * (posted_bytes_ - doubtful_bytes_) + kLogSlackBytes) {
     log_ = number;
-    posted_bytes_ = 0;
+    posted_bytes_ = doubtful_bytes_ = 0;
     sections_.clear();
   }
   const std::uint64_t bytes_before = posted_bytes_;
@@ -53,12 +54,16 @@ Manifest::Worker LogWriter::save(std::uint64_t number, std::span<const OwnedPart
 }
 
 void LogWriter::list_sections(Manifest::Worker& result) {
-  sections_changed_ |=
-      std::erase_if(sections_, [&](const auto& own) { return own.second.checkpoint != number_; }) !=
-      0;
+  sections_changed_ |= std::erase_if(sections_, [&](const auto& own) {
+                         return own.second.checkpoint != number_;
+                       }) != 0;
   std::vector<std::uint64_t> numbers;
   used_bytes_ = 0;
-  for (const auto& [number, section] : sections_) {
+  for (auto& [number, section] : sections_) {
+    const std::uint64_t outdated = section.logged_records - section.records;
+    const std::uint64_t added =
+        section.logged_bytes - std::exchange(section.bytes_before, section.logged_bytes);
+    doubtful_bytes_ += outdated != std::exchange(section.outdated_before, outdated) ? added : 0;
     const double share = static_cast<double>(std::min(section.records, section.logged_records)) /
                          static_cast<double>(std::max<std::uint64_t>(section.logged_records, 1));
     const auto bytes =
@@ -77,22 +82,26 @@ void LogWriter::list_sections(Manifest::Worker& result) {
 }
 
 bool LogWriter::continues(std::uint64_t& section, std::uint32_t series, std::size_t records) {
+  const std::string_view stamp(reinterpret_cast<const char*>(time.data()), time.size());
   section_ = sections_.find(section);
-  const bool known = section_ != sections_.end();
+  // A table takes its number along when it is moved to another state or time.
+  const auto is_in_place = [&](const Section& own) {
+    return own.part == part_ && own.series == series && own.tag == tag && own.time == stamp;
+  };
+  const bool known = section_ != sections_.end() && is_in_place(section_->second);
   if (!known) {
-    section_ = sections_.try_emplace(sections_.end(), section = ++last_section_);
+    section_ = sections_.try_emplace(sections_.end(), section = ++last_section_,
+                                     Section{0, part_, series, tag, std::string(stamp)});
     sections_changed_ = true;
   }
   section_->second.checkpoint = number_;
-  section_->second.part = part_;
   section_->second.records = records;
-  series_ = series;
   return known;
 }
 
 void LogWriter::write(const RawBatch& batch) {
   if (batch.count != 0) {
-    const Schema& schema = saved_->series[series_];
+    const Schema& schema = saved_->series[section_->second.series];
     append(kLoggedRecords, batch.count, compacted_bytes(schema, batch, kMostAlignment),
            [&](std::byte* to) { compact_batch(schema, batch, to, kMostAlignment); });
     section_->second.logged_records += batch.count;
@@ -121,7 +130,7 @@ void LogWriter::append(std::uint32_t kind, std::size_t count, std::size_t bytes,
   if (kind != kLoggedSections) {
     head.section = section_->first;
     head.part = part_;
-    head.series = series_;
+    head.series = section_->second.series;
     head.tag = tag;
     head.time_bytes = static_cast<std::uint32_t>(time.size());
     section_->second.logged_bytes += head.bytes();

@@ -1,6 +1,6 @@
-#include <millrace/checkpoint/disk.hpp>
 #include <millrace/checkpoint/manifest.hpp>
 #include <millrace/containers/hash.hpp>
+#include <millrace/io/disk.hpp>
 #include <millrace/simd/bytes.hpp>
 
 #include <fmt/core.h>

@@ -48,6 +48,7 @@ struct SharedFolder final : CheckpointFolder {
   OpenFile lock;
   std::size_t dataflows = 0;
   std::size_t unstopped = 0;
+  Activator stopped;  // A dataflow that waits for the others to stop.
 };
 
 class CheckpointMember final : public Checkpoints {
@@ -62,7 +63,11 @@ class CheckpointMember final : public Checkpoints {
         number_(opening_.next_number) {
     ++folder_.unstopped;
   }
-  ~CheckpointMember() override { folder_.unstopped -= stopped_at_ ? 0 : 1; }
+  ~CheckpointMember() override {
+    if (!stopped_at_ && --folder_.unstopped == 0) {
+      folder_.stopped.activate();
+    }
+  }
 
   void add(Operator& owner, NodeId node, std::shared_ptr<SavedPart> part) override {
     parts_.push_back({&owner, node, std::move(part)});
@@ -147,9 +152,10 @@ class CheckpointMember final : public Checkpoints {
     check_same_dataflow(saved, own, opening_.folder, fabric_);
     if (!opening_.damage.empty()) {
       if (any_part([](SavedPart& part) { return part.irrevocable; })) {
-        fail(fmt::format("{}. Other programs may have acted on it through a named stream, so the "
-                         "checkpoint before cannot take its place",
-                         opening_.damage));
+        fail(
+            fmt::format("{}. Other programs may have acted on it through a named stream, so the "
+                        "checkpoint before cannot take its place",
+                        opening_.damage));
       }
       if (fabric_.index() == 0) {
         warn(fmt::format("{}. Going on from checkpoint {}", opening_.damage, saved.number));
@@ -219,6 +225,7 @@ class CheckpointMember final : public Checkpoints {
       flow_->frozen = true;
       stopped_at_ = order.value;
       --folder_.unstopped;
+      folder_.stopped = flow_->activator();
     }
   }
 
@@ -229,6 +236,7 @@ class CheckpointMember final : public Checkpoints {
     saved_activity_ = activity_;
     due_.reset();
     asked_ = urgent_ = false;
+    saved_complete_ = froze_complete_;
     committing_ = true;
     if (begun_ && !stopping) {
       go_on();
@@ -260,6 +268,7 @@ class CheckpointMember final : public Checkpoints {
     check_capabilities();
     flow_->frozen = true;
     activity_ = activity();
+    froze_complete_ = complete;
     ByteWriter more;
     more.add(net_sent);
     more.add(stuck);
@@ -313,7 +322,7 @@ class CheckpointMember final : public Checkpoints {
     if (!due_ && activity() != saved_activity_) {
       due_ = now + std::min(options_.every, Clock::time_point::max() - now);
     }
-    if (urgent_ || complete ||
+    if (urgent_ || (complete && !saved_complete_) ||
         (due_ && *due_ != Clock::time_point::max() &&
          alarm_.passed(*due_, now, flow_->activator()))) {
       asked_ = true;
@@ -338,11 +347,13 @@ class CheckpointMember final : public Checkpoints {
   Clock::time_point align_by_;
   ByteWriter written_;
 
-  std::uint64_t number_;  // Of the next checkpoint.
+  std::uint64_t number_;        // Of the next checkpoint.
   std::uint64_t activity_ = 0;  // When it last froze.
   std::uint64_t saved_activity_ = 0;
   std::optional<Clock::time_point> due_;
   std::optional<std::uint64_t> stopped_at_;
+  bool froze_complete_ = false;
+  bool saved_complete_ = false;  // It is for the last worker that completes to ask again.
   bool begun_ = false;
   bool first_run_ = false;
   bool urgent_ = false;

@@ -26,7 +26,8 @@ void lock_byte(const OpenFile& file, off_t byte, short type, const std::string& 
       fail_errno("cannot lock the checkpoint folder " + folder);
     }
     if (Clock::now() >= deadline) {
-      fail(fmt::format("another program uses the checkpoint folder {}: each needs its own", folder));
+      fail(
+          fmt::format("another program uses the checkpoint folder {}: each needs its own", folder));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
@@ -76,9 +77,10 @@ class Election {
       return name.starts_with("log-") && !name.starts_with("log-1-");
     };
     if (numbers_.empty() && std::ranges::any_of(Disk::list(folder_), is_log)) {
-      fail(fmt::format("{} has saved state but no checkpoint file: restore that, or remove {} to "
-                       "start afresh",
-                       folder_, options.folder));
+      fail(
+          fmt::format("{} has saved state but no checkpoint file: restore that, or remove {} to "
+                      "start afresh",
+                      folder_, options.folder));
     }
     if (numbers_.empty()) {
       std::random_device device;
@@ -107,9 +109,10 @@ class Election {
     }
     damage_ = damage_.empty() ? problem_ : damage_;
     if (++tried_ == std::min<std::size_t>(numbers_.size(), 2)) {
-      fail(fmt::format("{}. There is no whole checkpoint to go on from: restore the folder from a "
-                       "backup, or remove it to start afresh",
-                       damage_));
+      fail(
+          fmt::format("{}. There is no whole checkpoint to go on from: restore the folder from a "
+                      "backup, or remove it to start afresh",
+                      damage_));
     }
     problem_.clear();
     letters_.to_all({.subject = Subject::verify, .value = numbers_[tried_]});

@@ -13,9 +13,9 @@ namespace millrace::detail {
 class WorkerCore;
 
 struct Opening {
-  std::string folder;              // The dataflow's own.
+  std::string folder;               // The dataflow's own.
   std::optional<Manifest> resumed;  // Nothing on a first run.
-  std::string damage;              // Of a later checkpoint, which is passed over.
+  std::string damage;               // Of a later checkpoint, which is passed over.
   std::uint64_t next_number = 1;
   std::uint64_t lineage = 0;
 };

@@ -74,27 +74,27 @@ void Dataflow::seal() {
 }
 
 [[gnu::always_inline]] inline void Dataflow::run_operators(Activations& activations) {
-    const auto prepare = [&] {
-      // Peers may be waiting for this worker's news, so that goes first unless an operator runs.
-      if (!deferred_.empty()) [[unlikely]] {
-        resume_deferred();
-      } else if (!activations.empty() || (progress.untouched() && first_unflushed_ == nullptr)) {
-        propagate();
-      }
-      flush_outputs();
-    };
-    activations.for_each(prepare, [this](Activations& child) {
-      Operator& next = *operators_[child.index()];
-      if (running() && next.logic) {
-        next.take_turn([this, &next] {
-          if (!next.run()) {
-            next.dismantle();
-            --unfinished_operators_;
-          }
-        });
-        watchers.note_run(next);
-      }
-    });
+  const auto prepare = [&] {
+    // Peers may be waiting for this worker's news, so that goes first unless an operator runs.
+    if (!deferred_.empty()) [[unlikely]] {
+      resume_deferred();
+    } else if (!activations.empty() || (progress.untouched() && first_unflushed_ == nullptr)) {
+      propagate();
+    }
+    flush_outputs();
+  };
+  activations.for_each(prepare, [this](Activations& child) {
+    Operator& next = *operators_[child.index()];
+    if (running() && next.logic) {
+      next.take_turn([this, &next] {
+        if (!next.run()) {
+          next.dismantle();
+          --unfinished_operators_;
+        }
+      });
+      watchers.note_run(next);
+    }
+  });
 }
 
 bool Dataflow::schedule(Activations& activations) {

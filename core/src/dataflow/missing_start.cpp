@@ -12,6 +12,22 @@ enum class Gap : std::uint8_t {
   any_time,       // Part of any time.
 };
 
+/// The nodes that another source reaches. It may have the times that `source` lacks.
+std::vector<bool> reached_by_others(const Graph& graph, NodeId source) {
+  std::vector<bool> reached(graph.nodes.size());
+  for (bool grew = true; std::exchange(grew, false);) {
+    for (NodeId node = 0; node < reached.size(); ++node) {
+      const auto& inputs = graph.nodes[node].inputs;
+      if (!reached[node] && node != source &&
+          (inputs.empty() ||
+           std::ranges::any_of(inputs, [&](NodeId own) -> bool { return reached[own]; }))) {
+        grew = reached[node] = true;
+      }
+    }
+  }
+  return reached;
+}
+
 }  // namespace
 
 MissingStart note_missing_start(const Operator& source, Word whole_from, bool ragged) {
@@ -22,6 +38,7 @@ MissingStart note_missing_start(const Operator& source, Word whole_from, bool ra
   }
   std::vector<Gap> gaps(operator_at.size());
   gaps[source.node] = Gap::first_times;
+  const std::vector<bool> mixed = reached_by_others(flow.graph, source.node);
   MissingStart result;
   for (bool grew = true; std::exchange(grew, false);) {
     for (NodeId node = 0; node < gaps.size(); ++node) {
@@ -39,7 +56,7 @@ MissingStart note_missing_start(const Operator& source, Word whole_from, bool ra
         gap = Gap::first_windows;
       } else if (reach == Reach::windows || reach == Reach::all_times ||
                  (reach == Reach::one_time &&
-                  (gap == Gap::any_time || (gap == Gap::first_times && ragged)))) {
+                  (gap == Gap::any_time || (gap == Gap::first_times && (ragged || mixed[node]))))) {
         result.misleads = own;
       }
       grew |= gap > gaps[node];

@@ -72,9 +72,11 @@ void refuse_checkpoints(const Operator& owner, std::string_view reason) {
 }
 
 void refuse_type(const Operator& owner, std::string_view state, std::string_view type) {
-  refuse_checkpoints(owner, fmt::format("its state \"{}\" holds {}, and only numbers, strings, "
-                                        "standard containers and plain structs of these are saved",
-                                        state, type));
+  refuse_checkpoints(
+      owner,
+      fmt::format("its state \"{}\" holds {}. Only portable records are saved, with no const "
+                  "field, bit-field or union; or a map, set, deque or list of such records",
+                  state, type));
 }
 
 void fail_resume(const Operator& owner, std::string_view reason) {

@@ -49,7 +49,8 @@ void Wire::receive(const Header& header, Message& message, bool may_run) {
     return flow_.request_run();
   }
   if (signal == Signal::data && Edge::fingerprint_of(message) == fingerprint) {
-    return flow_.edges()[rest]->on_data(header, message, may_run && !flow_.entered() && !flow_.frozen);
+    return flow_.edges()[rest]->on_data(header, message,
+                                        may_run && !flow_.entered() && !flow_.frozen);
   }
   receive_rare(header, message);
 }

@@ -144,6 +144,15 @@ void mark_incidental(const StreamCore& stream) {
 
 bool is_saved(const ScopeCore& scope) { return scope.building().checkpoints != nullptr; }
 
+void refuse_mutable(const ScopeCore& scope, const Name& name) {
+  if (is_saved(scope)) {
+    fail(
+        "operator " + GraphNode{name}.label() +
+        " cannot be part of a checkpoint: its function is mutable, so it may keep state that has "
+        "no name. Make it const, and keep state in a state_machine or with OperatorBuilder::state");
+  }
+}
+
 StreamRef add_inline(const StreamRef& input, Name name, std::string_view output_type,
                      const std::shared_ptr<InlineOperator>& reader) {
   const StreamRef source = with_room_inline(input);

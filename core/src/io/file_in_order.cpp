@@ -77,14 +77,16 @@ FileInOrder::Identity FileInOrder::identity(std::uint64_t offset) const {
 
 bool FileInOrder::find_again(const Identity& wanted, std::uint64_t offset) {
   std::error_code ignored;
-  const auto folder = std::filesystem::canonical(file_.name, ignored).parent_path();
-  for (std::filesystem::directory_iterator next(folder, ignored), end;
+  const auto path = std::filesystem::canonical(file_.name, ignored);
+  for (std::filesystem::directory_iterator next(path.parent_path(), ignored), end;
        !ignored && next != end && status_of(opened_).st_ino != wanted.inode;
        next.increment(ignored)) {
     struct stat status{};
     if (::stat(next->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
         status.st_ino == wanted.inode) {
       opened_ = OpenFile(open_file(next->path().c_str(), O_RDONLY));
+      warn(printable(file_.name + " was rotated meanwhile: the rest of " + next->path().string() +
+                     " is read first, and no file that came between the two"));
     }
   }
   // A copy of the folder has other numbers, so the bytes decide.

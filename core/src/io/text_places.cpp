@@ -49,19 +49,20 @@ void TextPlaces::restore(Notes& notes) {
     }
     const std::uint64_t files = note.number();
     if (&note == notes.by_worker.data() && files != plan_.files.size()) {
-      fail_resume(owner_, fmt::format("it read {} files then, and has {} now", files,
-                                      plan_.files.size()));
+      fail_resume(owner_,
+                  fmt::format("it read {} files then, and has {} now", files, plan_.files.size()));
     }
     for (std::size_t i = 0; i < files; ++i) {
       const TextFile& file = plan_.files[i];
       const std::uint64_t size = note.number();
       if (note.number() != file.stamp || size != file.size) {
-        fail_resume(owner_, fmt::format("{} has changed since: {}. Put it back as it was, or remove "
-                                        "the checkpoint folder to start afresh",
-                                        file.name,
-                                        size != file.size
-                                            ? fmt::format("it had {} bytes, and has {}", size, file.size)
-                                            : "its start or its time of modification differs"));
+        fail_resume(owner_,
+                    fmt::format("{} has changed since: {}. Put it back as it was, or remove "
+                                "the checkpoint folder to start afresh",
+                                file.name,
+                                size != file.size
+                                    ? fmt::format("it had {} bytes, and has {}", size, file.size)
+                                    : "its start or its time of modification differs"));
       }
     }
   }

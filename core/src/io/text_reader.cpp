@@ -67,7 +67,8 @@ struct TextReader::State {
              !(rest = places->rest_of(file_index, part))) {
         part += peers;
       }
-      if (rest && (in_parts ? part * part_bytes < file().size : part == 0 && file().kind != Kind::spent)) {
+      if (rest &&
+          (in_parts ? part * part_bytes < file().size : part == 0 && file().kind != Kind::spent)) {
         if (!in_parts) {
           in_order.emplace(file(), follows, stop);
         } else if (opened.get() < 0) {
@@ -208,7 +209,7 @@ struct TextReader::State {
   std::optional<StopSignal> stop;
   bool follows;
   std::optional<TextPlaces> places;  // If it is saved.
-  std::uint64_t first_line = 0;     // In its part.
+  std::uint64_t first_line = 0;      // In its part.
 
   std::size_t file_index = 0;
   OpenFile opened;

@@ -1,7 +1,7 @@
-#include <millrace/checkpoint/disk.hpp>
 #include <millrace/containers/hash.hpp>
 #include <millrace/dataflow/dataflow.hpp>
 #include <millrace/io/descriptor_watch.hpp>
+#include <millrace/io/disk.hpp>
 #include <millrace/io/text_writer.hpp>
 
 #include "io/descriptors.hpp"
@@ -163,9 +163,10 @@ void TextOutput::restore(Notes& notes) {
   bytes_ = notes.by_worker[0].number();
   hash_ = notes.by_worker[0].number();
   if (writes_ && bytes_ != 0 && (::access(path_.c_str(), F_OK) != 0 || end_hash() != hash_)) {
-    fail_resume(owner_, fmt::format("{} no longer starts with the {} bytes that it had written. Put "
-                                    "it back, or remove the checkpoint folder to start afresh",
-                                    path_, bytes_));
+    fail_resume(owner_,
+                fmt::format("{} no longer starts with the {} bytes that it had written. Put "
+                            "it back, or remove the checkpoint folder to start afresh",
+                            path_, bytes_));
   }
 }
 

@@ -175,8 +175,9 @@ class IdleWatch final : public BlockingListener {
     for (std::size_t i = 0; i < member.upstream.size(); ++i) {
       Operator& next = *member.upstream[i];
       next.reports_blocking = true;
-      member.clock.change(static_cast<int>(next.edges_over_credit + next.paused_readers + (next.paused ? 1 : 0)),
-                          fabric_.now());
+      member.clock.change(
+          static_cast<int>(next.edges_over_credit + next.paused_readers + (next.paused ? 1 : 0)),
+          fabric_.now());
       for (const Edge* input : next.inputs) {
         member.fed_by_others |= input->remote();
         for (Operator* producer : input->throttled) {

@@ -57,8 +57,9 @@ bool InputCore::SavedPlace::holds(const Word* time) const {
 void InputCore::SavedPlace::pass_on(const Word* time, const RawBatch& batch) {
   if (domain_.compare(time, last_.data()) != 0) {
     if (to_drop_ != 0) {
-      fail_resume(owner_, fmt::format("it had sent {} records at time {}, and now only {}", records_,
-                                      domain_.to_string(last_.data()), records_ - to_drop_));
+      fail_resume(owner_,
+                  fmt::format("it had sent {} records at time {}, and now only {}", records_,
+                              domain_.to_string(last_.data()), records_ - to_drop_));
     }
     last_.assign({time, domain_.words});
     records_ = 0;

@@ -40,7 +40,7 @@ class InputCore::SavedPlace final : public SavedPart {
   Operator& owner_;
   const TimeDomain& domain_;
   Merge merge_;
-  Time last_;  // Of the last record.
+  Time last_;                  // Of the last record.
   std::uint64_t records_ = 0;  // At that time.
   std::uint64_t to_drop_ = 0;
   std::optional<Word> stop_;

@@ -53,7 +53,9 @@ WindowGrid::WindowGrid(Ticks window_size, Ticks window_slide)
   pane = std::gcd(static_cast<std::uint64_t>(size), static_cast<std::uint64_t>(slide));
 }
 
-std::string setting(std::string_view name, Ticks value) { return fmt::format("{} {}", name, value); }
+std::string setting(std::string_view name, Ticks value) {
+  return fmt::format("{} {}", name, value);
+}
 
 std::string WindowGrid::text() const {
   return fmt::format("size {}, slide {}, offset {}", size, slide, offset == 0 ? 0 : offset + slide);

@@ -316,8 +316,9 @@ Fabric::Wakeup Scheduler::sleep(Clock::time_point deadline) {
   }
   const bool has_spares = fabric_.pool().stats().spare_bytes != 0;
   const bool trims = has_spares && state.next_trim < deadline;
-  const bool outside = std::any_of(state.remotes.begin(), state.remotes.end(),
-                                   [](const RemoteEntry& entry) { return entry.expected && entry.target.live(); });
+  const bool outside =
+      std::any_of(state.remotes.begin(), state.remotes.end(),
+                  [](const RemoteEntry& entry) { return entry.expected && entry.target.live(); });
   const Fabric::Wait terms{trims ? state.next_trim : deadline, !outside};
   const detail::Doing doing(*vitals_, detail::Vitals::kWaiting);
   if (vitals_->observed == 0) [[likely]] {

@@ -214,8 +214,7 @@ class TableReader::State {
   }
 
   [[nodiscard]] bool in_parts(std::size_t file) const {
-    return divides_ && plan_->files[file].kind == TextFile::Kind::parts &&
-           !follows();
+    return divides_ && plan_->files[file].kind == TextFile::Kind::parts && !follows();
   }
 
   /// After a request to stop, the loader may still be waiting for room.
@@ -233,8 +232,9 @@ class TableReader::State {
       if (at.file == floor_.file && *at.part < floor_.parts) {
         *at.part += (floor_.parts - *at.part + peers_ - 1) / peers_ * peers_;
       }
-      if (in_parts(at.file) ? *at.part * part_bytes_ < file.size
-                            : !only_parts && at.part == 0U && file.kind != TextFile::Kind::spent && rest_of(at)) {
+      if (in_parts(at.file)
+              ? *at.part * part_bytes_ < file.size
+              : !only_parts && at.part == 0U && file.kind != TextFile::Kind::spent && rest_of(at)) {
         return true;
       }
     }

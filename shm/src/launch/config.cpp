@@ -116,8 +116,13 @@ std::size_t detail::parse_size(std::string_view flag, std::string_view text) {
 }
 
 std::chrono::nanoseconds detail::parse_duration(std::string_view flag, std::string_view text) {
-  static constexpr Unit kUnits[] = {
-      {"ns", 1}, {"us", 1'000}, {"ms", 1'000'000}, {"s", 1'000'000'000}, {"m", 60'000'000'000}, {"min", 60'000'000'000}, {"h", 3'600'000'000'000}};
+  static constexpr Unit kUnits[] = {{"ns", 1},
+                                    {"us", 1'000},
+                                    {"ms", 1'000'000},
+                                    {"s", 1'000'000'000},
+                                    {"m", 60'000'000'000},
+                                    {"min", 60'000'000'000},
+                                    {"h", 3'600'000'000'000}};
   if (text == "0" || text == "forever") {
     return text == "0" ? std::chrono::nanoseconds::zero() : std::chrono::nanoseconds::max();
   }

@@ -15,7 +15,7 @@ constexpr Timeout kStarvationPatience = std::chrono::seconds(5);
 }  // namespace
 
 void StreamReader::acknowledge(ReadLane& lane, std::uint64_t position) {
-  lane.acknowledged = std::max(lane.acknowledged, position);
+  set_relaxed(lane.acknowledged, std::max(lane.acknowledged, position));
   set_released(lane.cursor->position,
                std::min(lane.released, lane.acknowledged));  // SYNC batch-released
   lane.ringer.ring();
@@ -49,9 +49,9 @@ void StreamReader::acknowledge(Epoch time) {
   }
 }
 
-bool StreamReader::is_starved(const ReadLane& lane) {
-  return lane.acknowledged < lane.next &&
-         relaxed(lane.memory.control().starved) == lane.next + lane.acknowledged + 1;
+bool StreamReader::is_starved(ReadLane& lane) {
+  const std::uint64_t safe = relaxed(lane.acknowledged);  // A watching thread asks this too.
+  return safe < lane.next && relaxed(lane.memory.control().starved) == lane.next + safe + 1;
 }
 
 bool StreamReader::any_starved() const {

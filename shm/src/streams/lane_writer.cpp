@@ -40,7 +40,8 @@ LaneWriter::LaneWriter(Membership membership, std::size_t worker, const PublishO
       ringer_(lane_.control().news_bell, file().header().news_futex, lane_.index),
       options_(options),
       largest_bytes_(std::min(lane_.entry.stride, kMaxBufferBytes)),
-      frontier_(membership_.ticket().start.time), beyond_(relaxed(lane_.control().beyond)) {
+      frontier_(membership_.ticket().start.time),
+      beyond_(relaxed(lane_.control().beyond)) {
   for (std::uint32_t i = 0; i < lane_.entry.buffers; ++i) {
     file().reserve(offset_of(i), lane_.entry.buffer_bytes);
     buffers_[i].reserved_bytes = lane_.entry.buffer_bytes;
@@ -399,11 +400,11 @@ void LaneWriter::check_reachable() {
   file().refuse(fmt::format("cannot reach its subscribers: {}. Publish it again", kRemovedText));
 }
 
-bool LaneWriter::is_cut_off() const {
+bool LaneWriter::subscriber_is_away() const {
   for (std::size_t seat = 1; seat < kSeats; ++seat) {
     if ((relaxed(lane_.control().readers) & bit(seat)) != 0 &&
         relaxed(file().header().subscriber[seat].token) != 0 &&
-        !file().held(kSubscriberLocks + seat) && file().removed()) {
+        !file().held(kSubscriberLocks + seat)) {
       return true;
     }
   }
@@ -423,8 +424,13 @@ void LaneWriter::tend(Instant time) {
       }
     }
     check_reachable();
-    if (is_cut_off()) {
+    const bool away = subscriber_is_away();
+    if (away && file().removed()) {
       file().refuse(fmt::format("cannot reach a subscriber that is away: {}", kRemovedText));
+    }
+    if (!std::exchange(knows_away_, away) && away && lane_.entry.worker == 0) {
+      warn(fmt::format("stream \"{}\" keeps its records for a subscriber that is away",
+                       file().name()));
     }
   }
   if (must_fail()) {
@@ -453,7 +459,8 @@ std::optional<Nap> LaneWriter::prepare_nap() {
 }
 
 bool LaneWriter::needs_tending() {
-  if (!subscriber_missing(file()) && !(awaits_subscriber() && file().removed()) && !is_cut_off()) {
+  if (!subscriber_missing(file()) && !(awaits_subscriber() && file().removed()) &&
+      !(subscriber_is_away() && (!knows_away_ || file().removed()))) {
     return false;
   }
   next_tending_ = {};

@@ -78,8 +78,8 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   bool refresh();
   /// Goes on where the lane's last writer stopped.
   void take_over();
-  /// Whether it waits for a subscriber that can no longer find the stream.
-  [[nodiscard]] bool is_cut_off() const;
+  /// Whether it keeps records for a subscriber that acknowledges, and has yet to come back.
+  [[nodiscard]] bool subscriber_is_away() const;
   [[nodiscard]] bool must_fail() const;
   void tend(streams::Instant time);
   void check_open() const;
@@ -112,6 +112,7 @@ class LaneWriter final : public BufferSource, public streams::Watchable {
   Block block_;
 
   streams::Instant next_tending_;
+  bool knows_away_ = false;
   streams::Instant next_look_;  // At whether its file is still there, while it does not wait.
   std::unique_ptr<streams::PollDescriptor> descriptor_;
 };

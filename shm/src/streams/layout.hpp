@@ -114,6 +114,8 @@ struct StreamHeader {
   std::uint32_t lanes;       // Entries past these are free.
   std::uint64_t era;         // Counts the dead publishers that were cleared away.
   Epoch forgotten;           // Lanes that were freed had only earlier times.
+  // Drawn anew whenever a subscriber that acknowledges takes the seat, unless it returns to it.
+  std::array<std::uint16_t, kSeats> tenancy;
   alignas(kApartBytes) std::uint32_t generation;  // Changes with seats and lanes.
   alignas(kApartBytes) std::uint32_t news_futex;
   alignas(kApartBytes) std::uint32_t room_futex;
@@ -152,8 +154,9 @@ struct LaneControl {
   Epoch beyond;                             // After the time of every batch.
   std::uint64_t records;
   std::uint64_t starved;  // `head` plus `tail` plus one, when it last found no room.
-  // Not zero if the publisher takes checkpoints. Its seat then stays taken while it is away, and its
-  // successor goes on in this lane. Its batches have numbers: their positions plus `first_number`.
+  // Not zero if the publisher takes checkpoints. Its seat then stays taken while it is away, and
+  // its successor goes on in this lane. Its batches have numbers: their positions plus
+  // `first_number`.
   std::uint64_t origin;
   std::uint64_t first_number;
   Epoch lost_beyond;  // After the time of every batch before that one.

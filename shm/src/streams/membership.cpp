@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <bit>
+#include <random>
 
 namespace millrace::detail::streams {
 namespace {
@@ -183,7 +184,9 @@ std::uint64_t present_subscribers(const StreamHeader& header) {
   std::uint64_t seats = 0;
   for (std::size_t i = 1; i < kSeats; ++i) {
     const SubscriberSeat& seat = header.subscriber[i];
-    seats |= seat.state == SubscriberSeat::kTaken && (seat.era == header.era || seat.token != 0) ? bit(i) : 0;
+    seats |= seat.state == SubscriberSeat::kTaken && (seat.era == header.era || seat.token != 0)
+                 ? bit(i)
+                 : 0;
   }
   return seats;
 }
@@ -206,11 +209,23 @@ std::size_t choose_subscriber_seat(StreamFile& file, std::uint64_t id) {
 }
 
 /// The seat that is kept for this subscriber. One that was kept for other checkpoints is given up.
+/// It sets `replaces` for one that seems meant to return, but has no token.
 std::optional<std::size_t> seat_to_return_to(StreamFile& file, std::uint64_t id,
-                                             std::uint32_t token) {
-  for (std::size_t i = 1; i < kSeats && token != 0; ++i) {
+                                             std::uint32_t token, bool& replaces) {
+  for (std::size_t i = 1; i < kSeats; ++i) {
     const SubscriberSeat& seat = file.header().subscriber[i];
     if (seat.state != SubscriberSeat::kTaken || seat.token == 0 || seat.id != id) {
+      continue;
+    }
+    if (token == 0) {
+      if (!file.held(kSubscriberLocks + i)) {
+        replaces = true;
+        warn(
+            fmt::format("stream \"{}\" keeps records for a subscriber with this id that takes "
+                        "checkpoints or acknowledges, and stands still once it is full. This "
+                        "program does neither, so it does not take that one's place",
+                        file.name()));
+      }
       continue;
     }
     if (file.held(kSubscriberLocks + i)) {
@@ -334,9 +349,10 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
     const std::size_t index = choose_publisher_seat(file, options);
     PublisherSeat& seat = header.publisher[index];
     if (lineage.origin != 0 && seat.resume != 0) {
-      file.refuse(fmt::format("was begun by another publisher, which died. A publisher with "
-                              "checkpoints cannot go on from that: run `millrace rm {}`",
-                              file.name()));
+      file.refuse(
+          fmt::format("was begun by another publisher, which died. A publisher with "
+                      "checkpoints cannot go on from that: run `millrace rm {}`",
+                      file.name()));
     }
     if (seat.state == PublisherSeat::kDead) {
       clear_away(file, index);
@@ -371,8 +387,8 @@ Membership::Membership(std::string_view name, const Schema& schema, const Publis
   });
 }
 
-Membership::Membership(std::string_view name, const Schema* schema,
-                       const SubscribeOptions& options, std::uint32_t token) {
+Membership::Membership(std::string_view name, const Schema* schema, const SubscribeOptions& options,
+                       std::uint32_t token) {
   token = token == 0 && options.acknowledges ? kReaderToken : token;
   attach(name, options.unix_group, options.attach_timeout, [&] {
     StreamFile& file = *file_;
@@ -381,7 +397,7 @@ Membership::Membership(std::string_view name, const Schema* schema,
       agree_on_schema(file, *schema, false);
     }
     const std::uint64_t id = millrace::hash(std::string_view(options.id));
-    const std::optional<std::size_t> kept = seat_to_return_to(file, id, token);
+    const std::optional<std::size_t> kept = seat_to_return_to(file, id, token, ticket_.restarted);
     const std::size_t index = kept ? *kept : choose_subscriber_seat(file, id);
     for (std::size_t i = 0; i < file.publishers(); ++i) {
       if (header.publisher[i].state == PublisherSeat::kDead &&
@@ -412,7 +428,10 @@ Membership::Membership(std::string_view name, const Schema* schema,
     set_released(seat.reached, kLastTime);
     seat.id = id;
     seat.token = token;
-    ticket_.restarted = returns;
+    if (token != 0) {
+      header.tenancy[index] = static_cast<std::uint16_t>(std::random_device()());
+    }
+    ticket_.restarted |= returns;
     seat.era = header.era;
     set_released(seat.state, SubscriberSeat::kTaken);
 

@@ -187,8 +187,8 @@ bool publisher_missing(const StreamFile& file) {
 
 bool subscriber_missing(const StreamFile& file) {
   for (std::size_t i = 1; i < kSeats; ++i) {
-    if (relaxed(file.header().subscriber[i].state) == SubscriberSeat::kTaken && relaxed(file.header().subscriber[i].token) == 0 &&
-        !file.held(kSubscriberLocks + i)) {
+    if (relaxed(file.header().subscriber[i].state) == SubscriberSeat::kTaken &&
+        relaxed(file.header().subscriber[i].token) == 0 && !file.held(kSubscriberLocks + i)) {
       return true;
     }
   }
@@ -230,7 +230,8 @@ bool awaits_return(StreamFile& file) {
   return awaits;
 }
 
-void release_seat(std::string_view name, const SubscribeOptions& options, std::uint32_t token) {
+void release_seat(std::string_view name, const SubscribeOptions& options, std::uint32_t token,
+                  bool has_read_all) {
   StreamFile file(name, StreamFile::Open::existing, options.unix_group);
   if (!file.exists()) {
     return;
@@ -243,9 +244,11 @@ void release_seat(std::string_view name, const SubscribeOptions& options, std::u
     if (SubscriberSeat& seat = file.header().subscriber[i];
         seat.state == SubscriberSeat::kTaken && seat.token == token &&
         seat.id == millrace::hash(std::string_view(options.id))) {
-      for_each_lane(file, [i](std::size_t, const LaneEntry&, LaneControl& lane) {
-        set_released(lane.cursor[i].position, acquired(lane.head));
-      });
+      if (has_read_all) {
+        for_each_lane(file, [i](std::size_t, const LaneEntry&, LaneControl& lane) {
+          set_released(lane.cursor[i].position, acquired(lane.head));
+        });
+      }
       set_released(seat.token, 0);
     }
   }

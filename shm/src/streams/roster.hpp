@@ -11,8 +11,8 @@ struct Ticket {
   std::uint64_t inode = 0;
   std::uint64_t seat = 0;
   std::uint64_t era = 0;
-  StreamStart start;     // A publisher's is where it resumes.
-  Epoch whole_from = 0;  // Earlier subscribers had records of the times before.
+  StreamStart start;       // A publisher's is where it resumes.
+  Epoch whole_from = 0;    // Earlier subscribers had records of the times before.
   bool restarted = false;  // Another subscriber has read before it, and left.
   bool returned = false;   // It has the seat and the cursors of a predecessor that acknowledged.
 };
@@ -30,7 +30,8 @@ class Membership {
   /// Takes a publisher's seat, and makes a lane for each of `workers`.
   Membership(std::string_view name, const Schema& schema, const PublishOptions& options,
              std::size_t workers, const Lineage& lineage = {});
-  /// Takes a subscriber's seat. A null schema accepts any. One that takes checkpoints has a `token`.
+  /// Takes a subscriber's seat. A null schema accepts any. One that takes checkpoints has a
+  /// `token`.
   Membership(std::string_view name, const Schema* schema, const SubscribeOptions& options,
              std::uint32_t token = 0);
   /// Shares the seat that another worker of the group took, and still holds.
@@ -58,7 +59,8 @@ class Membership {
 void sweep(StreamFile& file);
 
 /// A subscriber that acknowledges is through with the stream, which no longer waits for its return.
-void release_seat(std::string_view name, const SubscribeOptions& options, std::uint32_t token);
+void release_seat(std::string_view name, const SubscribeOptions& options, std::uint32_t token,
+                  bool has_read_all);
 
 // These need no lock, but are exact only under it.
 

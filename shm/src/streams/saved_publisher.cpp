@@ -33,8 +33,9 @@ class Outbox final : public SavedPart {
   [[nodiscard]] bool is_full() const { return unsaved_bytes_ >= kMostUnsavedBytes; }
 
   void add(Epoch time, const RawBatch& batch) {
-    kept_.push_back({{first_ + kept_.size(), time, now_.frontier},
-                     {owner_.dataflow.fabric().pool().copy({batch.data, batch.bytes}), batch.count}});
+    kept_.push_back(
+        {{0, time, 0},
+         {owner_.dataflow.fabric().pool().copy({batch.data, batch.bytes}), batch.count}});
     unsaved_bytes_ += cost_of(kept_.back().batch.buffer);
     ++now_.batches;
   }
@@ -62,13 +63,16 @@ class Outbox final : public SavedPart {
     }
     unsent_bytes_ = saved_.batches == committed_.batches ? 0 : unsent_bytes_;
     if (!lane->closed()) {
-      committed_.ended ? lane->close() : lane->advance_to(std::max(lane->frontier(), committed_.frontier));
+      committed_.closes ? lane->close()
+                        : lane->advance_to(std::max(lane->frontier(), committed_.frontier));
     }
     return true;
   }
 
   /// Whether the stream's end only waits for a checkpoint.
-  [[nodiscard]] bool awaits_last() const { return now_.ended && !saved_.ended; }
+  [[nodiscard]] bool awaits_checkpoint() const {
+    return now_.ended && (!saved_.ended || (has_sent_all() && !saved_.closes));
+  }
 
   std::optional<LaneWriter> lane;
 
@@ -77,6 +81,9 @@ class Outbox final : public SavedPart {
     std::uint64_t batches = 0;
     Epoch frontier = 0;
     bool ended = false;
+    // All has been sent. Subscribers may then go for good, since a successor that has to make the
+    // stream anew can put the rest into it without waiting.
+    bool closes = false;
   };
   struct Head {
     std::uint64_t number;
@@ -89,14 +96,31 @@ class Outbox final : public SavedPart {
     std::uint64_t section = 0;
   };
 
+  [[nodiscard]] bool has_sent_all() const { return lane && lane->next_number() == now_.batches; }
+
+  // In order of time, so that the frontier moves with them and readers can acknowledge as they go.
+  void number_new_batches() {
+    const auto fresh = std::ranges::subrange(
+        kept_.begin() + static_cast<std::ptrdiff_t>(saved_.batches - first_), kept_.end());
+    std::ranges::stable_sort(fresh, {}, [](const Kept& own) { return own.head.time; });
+    std::uint64_t number = saved_.batches;
+    for (Kept& own : fresh) {
+      own.head.number = number++;
+      own.head.frontier = now_.ended ? own.head.time : std::min(own.head.time, now_.frontier);
+    }
+  }
+
   // The batches that one checkpoint has added share a section.
   void save(Saving& saving) override {
+    number_new_batches();
+    now_.closes = now_.ended && has_sent_all();
     for (auto first = kept_.begin(), end = first; first != kept_.end(); first = end) {
       std::uint64_t section = first->section;
       std::size_t records = 0;
       for (; end != kept_.end() && end->section == section; ++end) {
         records += end->batch.count;
       }
+      saving.time = {};
       if (!saving.continues(section, 0, records)) {
         for (; first != end; ++first) {
           first->section = section;
@@ -142,21 +166,22 @@ class Outbox final : public SavedPart {
       return;
     }
     const std::uint64_t origin = combine(lineage_of(owner_), ordinal()) | 1;
-    lane.emplace(Membership(stream_, series[0], options_, 1, {origin, first_, beyond_}), 0, options_);
+    lane.emplace(Membership(stream_, series[0], options_, 1, {origin, first_, beyond_}), 0,
+                 options_);
     if (lane->next_number() < first_ || lane->next_number() > committed_.batches) {
-      fail_resume(owner_, fmt::format("stream \"{}\" has had {} batches, and the checkpoint has {}. "
-                                      "It is not the newest, or the folder was copied",
-                                      stream_, lane->next_number(), committed_.batches));
+      fail_resume(owner_,
+                  fmt::format("stream \"{}\" has had {} batches, and the checkpoint has {}. "
+                              "It is not the newest, or the folder was copied",
+                              stream_, lane->next_number(), committed_.batches));
     }
   }
 
   /// Tells apart the publishers of one stream in one dataflow.
   [[nodiscard]] std::uint64_t ordinal() const {
     const auto& nodes = owner_.dataflow.graph.nodes;
-    return static_cast<std::uint64_t>(
-        std::count_if(nodes.begin(), nodes.begin() + owner_.node, [&](const GraphNode& node) {
-          return node.name.text == nodes[owner_.node].name.text;
-        }));
+    return static_cast<std::uint64_t>(std::count_if(
+        nodes.begin(), nodes.begin() + owner_.node,
+        [&](const GraphNode& node) { return node.name.text == nodes[owner_.node].name.text; }));
   }
 
   void committed(bool /*last*/) override {
@@ -207,10 +232,11 @@ class SavedPublisher final : public Logic {
       }
       outbox_->add(next->time[0], next->batch.raw());
     }
-    if (outbox_->is_full() || outbox_->awaits_last()) {
+    const bool has_room = outbox_->send();
+    if (outbox_->is_full() || outbox_->awaits_checkpoint()) {
       want_checkpoint(owner_);
     }
-    if (outbox_->send()) {
+    if (has_room) {
       if (idler_) {
         idler_->worked();
       }
@@ -219,7 +245,8 @@ class SavedPublisher final : public Logic {
       }
     } else if (!owner_.paused) {
       LaneWriter& lane = *outbox_->lane;
-      (idler_ ? *idler_ : idler_.emplace(owner_, lane, lane.file().header().room_futex, spin_)).idle();
+      (idler_ ? *idler_ : idler_.emplace(owner_, lane, lane.file().header().room_futex, spin_))
+          .idle();
     }
     return !outbox_->lane->closed();
   }

@@ -101,16 +101,18 @@ void StreamReader::add_lane(std::size_t index) {
   } else if (token_ != 0) {
     membership_.start_at(lost);  // Its predecessor has acknowledged that much.
   } else {
-    file().refuse(fmt::format("was lost and has been made anew, without some records of the times "
-                              "before {}. Subscribe again to start from there",
-                              lost));
+    file().refuse(
+        fmt::format("was lost and has been made anew, without some records of the times "
+                    "before {}. Subscribe again to start from there",
+                    lost));
   }
   lanes_.push_back(std::move(lane));
 }
 
 void StreamReader::rescan() {
   StreamFile& stream = file();
-  if (broken_ || ended_) {
+  // A subscription may still hold batches, whose fate depends on the other workers' lanes.
+  if (broken_ || (ended_ && !on_lane)) {
     generation_ = relaxed(*shared_generation_);
     return;
   }
@@ -140,8 +142,9 @@ void StreamReader::rescan() {
                     header.publisher[entry.publisher].state == PublisherSeat::kTaken &&
                     !stream.held(kPublisherLocks + entry.publisher));
     if (token_ != 0) {
-      bound_->push_back({&control, entry.publisher,
-                         entry.state == LaneEntry::kSuperseded ? std::optional(entry.cut) : std::nullopt});
+      bound_->push_back(
+          {&control, entry.publisher,
+           entry.state == LaneEntry::kSuperseded ? std::optional(entry.cut) : std::nullopt});
     }
     if (index % workers_ == worker_ && !known[index]) {
       add_lane(index);
@@ -268,7 +271,8 @@ inline bool StreamReader::take(ReadLane& lane, RawDelivery& delivery) {
     if (time < std::max(frontier, lane.frontier)) [[unlikely]] {
       file().damaged("a batch has a time that was complete");
     }
-    const bool wanted = time >= start().time && lane.next >= lane.first_wanted && (!lane.cut || time < *lane.cut);
+    const bool wanted =
+        time >= start().time && lane.next >= lane.first_wanted && (!lane.cut || time < *lane.cut);
     const RawBatch own = converter_ && wanted ? converted(batch, lane) : batch;
     if (frontier > lane.frontier) {
       move_frontier(lane, frontier);
@@ -330,7 +334,8 @@ void StreamReader::release(ReadLane& lane, std::uint64_t position) noexcept {
     while (lane.released_early[++lane.released % kSlots]) {
       lane.released_early[lane.released % kSlots] = false;
     }
-    set_released(lane.cursor->position, std::min(lane.released, lane.acknowledged));  // SYNC batch-released
+    set_released(lane.cursor->position,
+                 std::min(lane.released, lane.acknowledged));  // SYNC batch-released
     lane.ringer.ring();
   }
   lane.owner->returned();

@@ -69,8 +69,12 @@ class StreamReader final : public streams::Watchable {
   /// The same for all times before `time`, from which a successor then starts.
   void acknowledge(Epoch time);
   /// Whether the lane's publisher waits for nothing but that.
-  static bool is_starved(const ReadLane& lane);
+  static bool is_starved(ReadLane& lane);
   [[nodiscard]] std::span<const std::unique_ptr<ReadLane>> lanes() const { return lanes_; }
+  /// Looks at the seats and lanes, unless another program is changing them.
+  void rescan();
+  /// The earliest time that publishers without a lane may send.
+  [[nodiscard]] std::optional<Epoch> awaited() const { return awaited_; }
   /// Nothing until it has first looked.
   [[nodiscard]] const std::optional<std::vector<BoundLane>>& bound_lanes() const { return bound_; }
   [[nodiscard]] const streams::Ticket& ticket() const { return membership_.ticket(); }
@@ -108,7 +112,6 @@ class StreamReader final : public streams::Watchable {
   void move_frontier(ReadLane& lane, Epoch frontier);
   void merge_frontiers();
   void adopt_type(RecordType type);
-  void rescan();
   [[nodiscard]] bool misses_publisher() const;
   void add_lane(std::size_t index);
   void note_absence(bool away);

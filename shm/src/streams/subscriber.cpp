@@ -71,7 +71,9 @@ class Subscriber final : public Logic {
         judge_start();
       }
       idler_->resume();
-      if (!owner_.paused) {
+      if (saved_ && !saved_->check()) {
+        owner_.activator.activate();
+      } else if (!owner_.paused) {
         read();
       }
     }
@@ -107,19 +109,21 @@ class Subscriber final : public Logic {
       return;
     }
     const std::string lack =
-        ragged ? fmt::format("stream \"{}\" resumes at time {}, but the last subscriber had records "
-                             "up to time {} from publishers that do not send them again",
-                             name_, ticket.start.time, whole_from - 1)
-               : fmt::format("stream \"{}\" does not send the times before {} {}", name_, whole_from,
-                             ticket.restarted ? "again" : "to this late subscriber");
+        ragged ? fmt::format(
+                     "stream \"{}\" resumes at time {}, but the last subscriber had records "
+                     "up to time {} from publishers that do not send them again",
+                     name_, ticket.start.time, whole_from - 1)
+               : fmt::format("stream \"{}\" does not send the times before {} {}", name_,
+                             whole_from, ticket.restarted ? "again" : "to this late subscriber");
     if (misleads != nullptr && ticket.restarted && !options_.on_start) {
       if (saved_) {
-        saved_->give_up_seat();
+        saved_->give_up_seat(false);
       }
-      fail(fmt::format("{}, so operator {} would pass partial results off as whole. Start the "
-                       "pipeline afresh, with --checkpoint for a stage that is to be restarted; or "
-                       "give SubscribeOptions::on_start, to go on all the same",
-                       lack, misleads->label()));
+      fail(
+          fmt::format("{}, so operator {} would pass partial results off as whole. Start the "
+                      "pipeline afresh, with --checkpoint for a stage that is to be restarted; or "
+                      "give SubscribeOptions::on_start, to go on all the same",
+                      lack, misleads->label()));
     }
     if (withholds != nullptr) {
       warn(fmt::format("{}: operator {} withholds the windows that began before time {}", lack,

@@ -4,8 +4,8 @@
 // it is committed. A successor gets the rest again.
 //
 // A publisher without checkpoints sends its incomplete times anew after a restart. So its batches
-// are held here until their time is complete, and dropped if it dies first. That has a bound. Past
-// it they are passed on, and if the publisher then dies, no restart can be exact.
+// are held here until their time is complete in all lanes, and dropped if it dies first. That has a
+// bound. Past it they are passed on, and if the publisher then dies, no restart can be exact.
 #pragma once
 
 #include "streams/group_port.hpp"
@@ -31,8 +31,11 @@ class Subscription final : public SavedPart {
   /// Before the reader is made, and after.
   void prepare(Membership& membership);
   void watch(StreamReader& own);
-  void give_up_seat() const;
+  void give_up_seat(bool has_read_all) const;
 
+  /// Before anything is read: throws unless the stream fits the checkpoint. If it returns false,
+  /// the stream is locked, and it must be called again.
+  bool check();
   /// Keeps a batch, unless it can be passed on now.
   bool holds(const RawDelivery& delivery);
   /// Passes on the batches that need no longer be held. Returns false if it ran out of credit.
@@ -51,6 +54,7 @@ class Subscription final : public SavedPart {
   };
   struct Group {
     std::deque<Sealed> batches;
+    std::uint32_t lane_number = 0;  // Its worker is that lane's, also after a restart.
     std::size_t records = 0;
     std::uint64_t section = 0;
     std::size_t saved = 0;
@@ -68,10 +72,12 @@ class Subscription final : public SavedPart {
   void restore(Notes& notes) override;
   void committed(bool last) override;
   [[nodiscard]] std::uint64_t progress() const override;
+  [[nodiscard]] bool settled() const override { return !reader || checked_; }
 
   void enter(ReadLane& lane);
-  void check_marks();
-  void keep(std::uint64_t lane, Epoch time, Sealed batch);
+  void note_complete();
+  [[noreturn]] void fail_resent(const Mark& mark) const;
+  void keep(std::uint64_t lane, std::uint32_t lane_number, Epoch time, Sealed batch);
   [[nodiscard]] const BoundLane* find_lane(std::uint64_t identity) const;
   /// The first time of the lane that its publisher could yet send anew.
   [[nodiscard]] Epoch first_open(const BoundLane& lane) const;
@@ -88,6 +94,9 @@ class Subscription final : public SavedPart {
   std::vector<Taken> taken_;  // At the last checkpoint.
   Epoch resumed_ = 0;
   std::optional<Epoch> whole_from_;
+  Epoch complete_ = 0;  // The workers have taken all records before it, though they may hold some.
+  std::uint64_t seat_ = 0;
+  bool returned_ = false;  // To the checkpoint's seat.
   bool was_attached_ = false;
   bool was_ended_ = false;
   bool checked_ = false;

@@ -2,9 +2,9 @@
 // A reader or writer belongs to one thread. docs/capture.md has the format.
 #pragma once
 
-#include <millrace/capture/time_format.hpp>
 #include <millrace/containers/filler.hpp>
 #include <millrace/containers/pool.hpp>
+#include <millrace/progress/time_format.hpp>
 #include <millrace/support/hidden.hpp>
 
 namespace millrace {

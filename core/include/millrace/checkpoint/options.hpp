@@ -1,7 +1,7 @@
 // How the workers of one run take checkpoints.
 #pragma once
 
-#include <millrace/checkpoint/disk.hpp>
+#include <millrace/io/disk.hpp>
 #include <millrace/io/stop_signal.hpp>
 
 #include <chrono>

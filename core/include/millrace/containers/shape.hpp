@@ -79,17 +79,29 @@ concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && !kIsArray<
 // takes the compiler minutes, and it cannot be told the count. So the bindings are made here.
 template <std::size_t Count>
 struct Bindings;
-#define MILLRACE_BINDINGS(z, count, unused)                      \
-  template <>                                                    \
-  struct Bindings<count> {                                       \
-    template <class T>                                           \
-    [[gnu::always_inline]] static constexpr auto tie(T& value) { \
-      auto& [BOOST_PP_ENUM_PARAMS_Z(z, count, f)] = value;       \
-      return std::tie(BOOST_PP_ENUM_PARAMS_Z(z, count, f));      \
-    }                                                            \
+#define MILLRACE_DECLARED(z, number, unused) BOOST_PP_COMMA_IF(number) decltype(f##number)
+#define MILLRACE_BINDINGS(z, count, unused)                                        \
+  template <>                                                                      \
+  struct Bindings<count> {                                                         \
+    template <class T>                                                             \
+    [[gnu::always_inline]] static constexpr auto tie(T& value) {                   \
+      auto& [BOOST_PP_ENUM_PARAMS_Z(z, count, f)] = value;                         \
+      return std::tie(BOOST_PP_ENUM_PARAMS_Z(z, count, f));                        \
+    }                                                                              \
+    /* The fields' types, or void for bit-fields and packed ones. */               \
+    template <class T>                                                             \
+    static auto declared(T& value) {                                               \
+      [[maybe_unused]] auto& [BOOST_PP_ENUM_PARAMS_Z(z, count, f)] = value;        \
+      if constexpr (requires { std::tie(BOOST_PP_ENUM_PARAMS_Z(z, count, f)); }) { \
+        return Types<BOOST_PP_REPEAT_##z(count, MILLRACE_DECLARED, ~)>{};          \
+      } else {                                                                     \
+        return Types<void>{};                                                      \
+      }                                                                            \
+    }                                                                              \
   };
 BOOST_PP_REPEAT_FROM_TO(1, 65, MILLRACE_BINDINGS, ~)
 #undef MILLRACE_BINDINGS
+#undef MILLRACE_DECLARED
 
 template <class T>
 constexpr auto tie_fields(T& value) {

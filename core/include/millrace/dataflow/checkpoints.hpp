@@ -23,6 +23,9 @@ class Checkpoints {
 
   virtual void want() = 0;
   [[nodiscard]] virtual std::uint64_t lineage() const = 0;
+
+  /// Each vector that operators collect into, and their count of its records.
+  std::vector<std::pair<const void*, std::weak_ptr<std::size_t>>> collected;
 };
 
 /// What the checkpoints of one worker's dataflows share.

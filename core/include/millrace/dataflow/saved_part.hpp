@@ -1,4 +1,5 @@
-// What an operator gives to a checkpoint, and gets back from one. It belongs to its worker's thread.
+// What an operator gives to a checkpoint, and gets back from one. It belongs to its worker's
+// thread.
 //
 // A part has two places to write to. Its *note* is a few bytes that every worker gets back, such as
 // a source's position. Its *series* are records in its worker's log, which only grows. Those belong

@@ -62,6 +62,8 @@ StreamRef with_room_inline(const StreamRef& input);
 void mark_incidental(const StreamCore& stream);
 /// Whether the scope's dataflow takes checkpoints.
 bool is_saved(const ScopeCore& scope);
+/// If so, throws an `Error` that names the operator.
+void refuse_mutable(const ScopeCore& scope, const Name& name);
 
 StreamRef concatenate(const ScopeCore& scope, std::span<const StreamRef> inputs, Name name,
                       std::string_view type);

@@ -43,7 +43,7 @@ struct TextFile {
   std::uint64_t base = 0;  // Where the descriptor stood; other offsets count from there.
   std::uint64_t size = 0;
   std::uint64_t stamp = 0;  // A hash of its start and of its time of modification.
-  bool sized = true;  // False for a pipe, a socket or a device.
+  bool sized = true;        // False for a pipe, a socket or a device.
   TextForm form;
 };
 

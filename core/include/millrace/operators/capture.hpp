@@ -25,7 +25,7 @@ CaptureHeader capture_header(const Stream<T, Time>& stream) {
 template <class T, class Time, class To>
 void add_capture(const Stream<T, Time>& stream, To& to, Where where) {
   // One part can be continued by any number of workers.
-  const auto records = is_saved(Access::core(stream)->scope) ? stream.gather(0, where) : stream;
+  const auto records = is_saved(stream.scope()) ? stream.gather(0, where) : stream;
   OperatorBuilder<Time> builder(stream.scope(), {"Capture", where});
   const auto out = std::make_shared<CaptureOutput>(builder.own(), to, capture_header(stream),
                                                    time_format<Time>());
@@ -35,7 +35,8 @@ void add_capture(const Stream<T, Time>& stream, To& to, Where where) {
   }
   builder.build([&input = builder.input(records), out, now = Vec<std::byte>()]() mutable {
     for (const auto& batch : input) {
-      out->writer->write_batch(store_time(batch.time()), RawBatch::of(batch.buffer(), batch.size()));
+      out->writer->write_batch(store_time(batch.time()),
+                               RawBatch::of(batch.buffer(), batch.size()));
     }
     const Frontier<Time> frontier = input.frontier();
     now.resize(frontier.size() * StoredTime<Time>::kBytes);

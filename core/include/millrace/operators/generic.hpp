@@ -15,7 +15,7 @@ void note_constness(Operator& own) {
 /// Says of a built-in operator, which sends `stream`, that it keeps nothing once it is idle.
 template <class T, class Time>
 Stream<T, Time> keeps_nothing(Stream<T, Time> stream, Reach reach = Reach::one_record) {
-  Access::core(stream)->producers[0]->reach = reach;
+  operator_of_stream(stream).reach = reach;
   return stream;
 }
 

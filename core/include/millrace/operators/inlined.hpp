@@ -3,7 +3,7 @@
 #pragma once
 
 #include <millrace/dataflow/pausing.hpp>
-#include <millrace/operators/stream_base.hpp>
+#include <millrace/operators/checkpoint_hooks.hpp>
 
 namespace millrace {
 namespace detail {
@@ -131,6 +131,14 @@ template <class Range, class Out, class Each>
   return done;
 }
 
+template <class U, class T, class Time, class F>
+Stream<U, Time> add_inlined(const Stream<T, Time>& input, Name name, F logic) {
+  const StreamRef source = with_room_inline(Access::core(input));
+  return Access::make<Stream<U, Time>>(
+      add_inline(source, std::move(name), type_name<U>(),
+                 detail::share(new Inlined<T, U, Time, F>(*source, std::move(logic)))));
+}
+
 }  // namespace detail
 
 namespace kit {
@@ -145,10 +153,9 @@ template <Record U, Record T, Timestamp Time, class F>
 Stream<U, Time> inlined(const Stream<T, Time>& input, Name name, F logic) {
   static_assert(std::invocable<F&, const Time&, const detail::Records<T>&, Emitter<U>&>,
                 "an inlined operator's logic takes (time, auto records, auto& out)");
-  const detail::StreamRef source = detail::with_room_inline(detail::Access::core(input));
-  return detail::Access::make<Stream<U, Time>>(detail::add_inline(
-      source, std::move(name), detail::type_name<U>(),
-      detail::share(new detail::Inlined<T, U, Time, F>(*source, std::move(logic)))));
+  detail::require_const<F, const Time&, const detail::Records<T>&, Emitter<U>&>(
+      input.scope(), name.text.c_str(), name.where);
+  return detail::add_inlined<U>(input, std::move(name), std::move(logic));
 }
 
 }  // namespace kit

@@ -120,7 +120,8 @@ class Input {
 
   /// Where to go on from: `time()`, which a checkpoint may have moved on. Send all of that time, in
   /// the same order as before; what the checkpoint has of it is dropped. It is nothing if the input
-  /// had been closed. With checkpoints, call it once the dataflow is built, before anything is sent.
+  /// had been closed. With checkpoints, call it once the dataflow is built, before anything is
+  /// sent.
   std::optional<Time> resume() { return state_->resume() ? std::optional(time()) : std::nullopt; }
 
   /// The time at which records are sent.

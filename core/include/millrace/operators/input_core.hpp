@@ -29,7 +29,8 @@ class InputCore : public BufferSource, private Flushable {
   [[nodiscard]] bool closed() const { return closed_; }
   /// Whether there is no credit for more records.
   [[nodiscard]] bool full() const {
-    return output_ != nullptr && (output_->owner().blocked() || (place_ != nullptr && !stash_.empty()));
+    return output_ != nullptr &&
+           (output_->owner().blocked() || (place_ != nullptr && !stash_.empty()));
   }
 
   /// Steps once, unless the worker is stepping already.

@@ -1,7 +1,7 @@
 // Operators with any number of inputs and outputs.
 #pragma once
 
-#include <millrace/operators/stream_base.hpp>
+#include <millrace/operators/checkpoint_hooks.hpp>
 #include <millrace/state/saved_forms.hpp>
 
 namespace millrace {

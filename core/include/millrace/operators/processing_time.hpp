@@ -44,7 +44,7 @@ Stream<T, Time> add_processing_time(const Stream<T, Time>& stream, std::chrono::
       return;
     }
     // The wall clock may have been set back since a checkpoint.
-    if (!port.core().owner().paused) {
+    if (!is_paused(port)) {
       const std::chrono::milliseconds now = clock.read(port.activator());
       if constexpr (std::integral<Time>) {
         saved->time = std::max(saved->time, encode(static_cast<Time>(now.count()))[0]);

@@ -12,7 +12,11 @@ class Replayer {
  public:
   Replayer(std::vector<CaptureReader> readers, OperatorBuilder<Time>& builder, Pool& pool,
            OutputPort<T, Time>& records, OutputPort<std::string, Time>& faults)
-      : pool_(&pool), records_(&records), faults_(&faults), reading_(builder.capability(faults)), saved_(std::make_shared<ReplayedParts>(builder.own(), std::move(readers))) {
+      : pool_(&pool),
+        records_(&records),
+        faults_(&faults),
+        reading_(builder.capability(faults)),
+        saved_(std::make_shared<ReplayedParts>(builder.own(), std::move(readers))) {
     const Capability<Time> first = builder.capability(records);
     for (CaptureReader& reader : saved_->readers) {
       reader.expect_records(schema_of<T>());
@@ -31,7 +35,7 @@ class Replayer {
         advance(part, part.reader.frontier());  // It may come from a checkpoint.
       }
     }
-    if (records_->core().owner().paused) {
+    if (is_paused(*records_)) {
       return;
     }
     for (std::size_t i = 0; i < kEntriesPerRun && !records_->throttled(); ++i) {

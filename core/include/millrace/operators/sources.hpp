@@ -12,14 +12,12 @@ namespace millrace::detail {
 /// The operator of a built-in source, whose place `part` holds for checkpoints.
 template <class T, class Time>
 Operator& keep_place(const Stream<T, Time>& source, const std::shared_ptr<SavedPart>& part) {
-  Operator& owner = *Access::core(keeps_nothing(source))->producers[0];
+  Operator& owner = operator_of_stream(keeps_nothing(source));
   if (part && is_saved(owner)) {
     add_part(owner, part);
   }
   return owner;
 }
-
-bool is_paused(auto& output) { return output.core().owner().paused; }
 
 template <class T, class Time>
 Stream<T, Time> add_range(const Scope<Time>& scope, T first, T last, std::uint64_t part,
@@ -40,9 +38,8 @@ Stream<T, Time> add_range(const Scope<Time>& scope, T first, T last, std::uint64
         return output.activator().activate();
       }
       const std::uint64_t count = std::min<std::uint64_t>(share->end - share->next, kTagRun);
-      session.give_each(count, [from = base + share->next](std::size_t i) {
-        return static_cast<T>(from + i);
-      });
+      session.give_each(
+          count, [from = base + share->next](std::size_t i) { return static_cast<T>(from + i); });
       share->next += count;
       run += count;
     }
@@ -64,7 +61,8 @@ auto add_items(const Scope<Time>& scope, Items items, Where where) {
         }
         if (!at && !count->ended) {
           at.emplace(std::ranges::begin(all));  // By now the range has its final address.
-          for (std::uint64_t left = count->sent; left != 0 && *at != std::ranges::end(all); --left) {
+          for (std::uint64_t left = count->sent; left != 0 && *at != std::ranges::end(all);
+               --left) {
             ++*at;
           }
         }
@@ -99,11 +97,11 @@ Stream<T, Time> add_text(const Scope<Time>& scope, Name name, const TextFiles& f
                          const LiveOptions& live, Give give, Ticks ticks) {
   constexpr std::size_t kReadsPerRun = 8;
   const std::shared_ptr<SavedPart> epoch = ticks.saved();
-  const auto reader = std::make_shared<TextReader>(files, cut, scope.index(), scope.peers(), live.stop,
-                                             live.follow);
+  const auto reader = std::make_shared<TextReader>(files, cut, scope.index(), scope.peers(),
+                                                   live.stop, live.follow);
   auto stream = scope.template source<T>(
-      std::move(name), [text = reader, pass_on = std::move(give),
-                        clock = std::move(ticks)](auto& capability, auto& output) mutable {
+      std::move(name), [text = reader, pass_on = std::move(give), clock = std::move(ticks)](
+                           auto& capability, auto& output) mutable {
         if (is_paused(output) || !clock.advance(capability, output.activator())) {
           return;
         }
@@ -139,6 +137,7 @@ auto lines_to(F parse) {
 
 template <class T, class Time, class F>
 Stream<T, Time> add_lines(const Scope<Time>& scope, const TextFiles& files, F parse, Where where) {
+  require_const<F, const Line&, Session<T, Time>&>(scope, "Lines", where);
   return add_text<T>(scope, {"Lines", where}, files, Cut::lines, {},
                      detail::lines_to<T, Time>(std::move(parse)), NoTicks{});
 }
@@ -147,6 +146,7 @@ template <class T, class Time, class F>
 Stream<T, Time> add_live_lines(const Scope<Time>& scope, const TextFiles& files,
                                const LiveOptions& options, F parse, Where where) {
   static_assert(std::same_as<Time, Epoch>, "a live source needs a scope whose time is Epoch");
+  require_const<F, const Line&, Session<T, Time>&>(scope, "LiveLines", where);
   return add_text<T>(scope, {"LiveLines", where}, files, Cut::lines, options,
                      detail::lines_to<T, Time>(std::move(parse)),
                      Ticker(options, scope.worker().fabric()));

@@ -156,7 +156,10 @@ Stream<T, Time> add_delay(const Stream<T, Time>& stream, F later, Where where) {
   static_assert(kByRecord || std::is_invocable_r_v<Time, F&, const Time&>,
                 "delay's function takes (time) or (time, record), and returns a time");
   if constexpr (kByRecord) {
-    return keeps_nothing(stream.template unary<T>({"Delay", where}, DelayEach<T, Time, F>(std::move(later)), Wake::never), Reach::retimes);
+    return keeps_nothing(
+        stream.template unary<T>({"Delay", where}, DelayEach<T, Time, F>(std::move(later)),
+                                 Wake::never),
+        Reach::retimes);
   } else {
     auto logic = [time_of = std::move(later)](auto& input, auto& output) mutable {
       for (auto& batch : input) {
@@ -164,7 +167,8 @@ Stream<T, Time> add_delay(const Stream<T, Time>& stream, F later, Where where) {
         output.at(capability).give_batch(std::move(batch));
       }
     };
-    return keeps_nothing(stream.template unary<T>({"Delay", where}, std::move(logic), Wake::never), Reach::retimes);
+    return keeps_nothing(stream.template unary<T>({"Delay", where}, std::move(logic), Wake::never),
+                         Reach::retimes);
   }
 }
 

@@ -107,6 +107,7 @@ class Mapped : public Stream<ResultOf<F, In>, Time> {
       if (!node || !node->readers.empty() || !own.unique()) {
         return Fused(Base::map(std::move(function), where));
       }
+      require_const<G, Argument<Out>>(this->scope(), "Map", where);
       using Logic = MapLogic<In, ResultOf<G, Out>, Both>;
       const auto fused = detail::share(new Inlined<In, ResultOf<G, Out>, Time, Logic>(
           *own, Logic{{std::move(static_cast<Node&>(*node).logic.function), std::move(function)}}));
@@ -128,6 +129,7 @@ auto add_map(const Stream<T, Time>& stream, F function, Where where) {
   static_assert(RecordFunction<F, T>, "map's function takes one record, as View<T> or auto");
   using Out = ResultOf<F, T>;
   static_assert(Record<Out>, "map's function must return a record; to only look, use inspect");
+  require_const<F, Argument<T>>(stream.scope(), "Map", where);
   using Logic = MapLogic<T, Out, F>;
   const StreamRef input = with_room_inline(Access::core(stream));
   const auto node =
@@ -140,14 +142,16 @@ auto add_map(const Stream<T, Time>& stream, F function, Where where) {
 template <class T, class Time, class F>
 Stream<T, Time> add_filter(const Stream<T, Time>& input, F predicate, Where where) {
   static_assert(RecordFunction<F, T>, "filter's function takes one record, as View<T> or auto");
-  return kit::inlined<T>(input, {"Filter", where}, FilterLogic<T, F>{std::move(predicate)});
+  require_const<F, Argument<T>>(input.scope(), "Filter", where);
+  return detail::add_inlined<T>(input, {"Filter", where}, FilterLogic<T, F>{std::move(predicate)});
 }
 
 template <class U, class T, class Time, class F>
 Stream<U, Time> add_flat_map(const Stream<T, Time>& input, F function, Where where) {
   static_assert(std::invocable<F&, Argument<T>, Emitter<U>&>,
                 "flat_map<U>'s function takes (View<T> record, auto& out) and calls out.give");
-  return kit::inlined<U>(
+  require_const<F, Argument<T>, Emitter<U>&>(input.scope(), "FlatMap", where);
+  return detail::add_inlined<U>(
       input, {"FlatMap", where},
       [each = std::move(function)](const Time&, Records<T> records, Emitter<U>& out) mutable {
         return until_throttled(records, out, [&](const auto& record) { each(record, out); });
@@ -159,8 +163,10 @@ auto add_expansion(const Stream<T, Time>& input, F function, Where where) {
   static_assert(RecordFunction<F, T>,
                 "flat_map's function takes one record and returns a range; for a function that "
                 "takes (record, out), name the output type: flat_map<U>");
+  require_const<F, Argument<T>>(input.scope(), "FlatMap", where);
   using Expansion = Expand<T, Time, F>;
-  return keeps_nothing(input.template unary<typename Expansion::Out>({"FlatMap", where}, Expansion(std::move(function)), Wake::never));
+  return keeps_nothing(input.template unary<typename Expansion::Out>(
+      {"FlatMap", where}, Expansion(std::move(function)), Wake::never));
 }
 
 template <class T, class Time, class F>

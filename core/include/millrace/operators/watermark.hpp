@@ -149,8 +149,9 @@ struct PartitionClocks {
   using Series = Types<Entry>;
 
   void save(Saving& saving) {
-    save_table<Entry>(saving, 0, partitions,
-                      [this](std::uint32_t index) { return partitions.value(index).clock.words(); });
+    save_table<Entry>(saving, 0, partitions, [this](std::uint32_t index) {
+      return partitions.value(index).clock.words();
+    });
     saving.note.add(records);
     saving.note.add(stretch);
   }
@@ -305,10 +306,9 @@ Watermarked<T, Time> add_watermark(const Stream<T, Time>& stream, F event_time, 
   using Logic = Watermarker<T, Time, F, std::decay_t<decltype(clocks)>>;
   keep_state<Time>(builder.own(), {"watermark", Reach::retimes, {}, Spread::anywhere},
                    LogicKeeper<Logic>{builder.own()});
-  builder.build(Logic{
-      std::move(event_time), lateness, most_jump, clocks, std::move(tie),
-      &stream.scope().worker().fabric(), &input, &on_time.port, &late.port,
-      builder.capability(on_time.port)});
+  builder.build(Logic{std::move(event_time), lateness, most_jump, clocks, std::move(tie),
+                      &stream.scope().worker().fabric(), &input, &on_time.port, &late.port,
+                      builder.capability(on_time.port)});
   detail::use_time_unit<F>(on_time.stream, note_time_unit);
   return {on_time.stream, late.stream};
 }

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <span>
+#include <utility>
 
 namespace millrace::detail {
 
@@ -60,6 +61,17 @@ class ChangedEntries {
 
 /// How much of a list that only grows is in the log.
 struct SavedStart {
+  SavedStart() = default;
+  // Only one list can go on in a section.
+  SavedStart(const SavedStart& /*other*/) {}
+  SavedStart(SavedStart&& other) noexcept
+      : section(std::exchange(other.section, 0)), records(std::exchange(other.records, 0)) {}
+  SavedStart& operator=(SavedStart other) noexcept {
+    section = other.section;
+    records = other.records;
+    return *this;
+  }
+
   /// Returns the first of `size` records that must be written.
   std::size_t extend(Saving& saving, std::uint32_t series, std::size_t size);
 

@@ -7,14 +7,17 @@
 
 namespace millrace::detail {
 
-/// A standard container other than a vector or a string: a map, a set, a deque or a list.
+/// A map, a set, a deque or a list of the standard's or of Boost's. A class of the user's that
+/// looks like one may have more in it.
 template <class S>
-concept StandardItems = Boxed<S> && !kIs<S, std::vector> &&
-                    requires(S& items, const typename S::value_type& item) {
-                      items.insert(items.end(), item);
-                      items.clear();
-                      items.size();
-                    };
+concept StandardItems =
+    (type_name<S>().starts_with("std::") || type_name<S>().starts_with("boost::unordered")) &&
+    !kIs<S, std::vector> && !kIs<S, std::basic_string> &&
+    requires(S& items, const typename S::value_type& item) {
+      items.insert(items.end(), item);
+      items.clear();
+      items.size();
+    };
 
 template <class S>
 struct ItemOf {

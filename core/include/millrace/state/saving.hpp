@@ -2,8 +2,9 @@
 // with this, whether or not it will take checkpoints, so all that needs no types is elsewhere.
 #pragma once
 
-#include <millrace/capture/time_format.hpp>
 #include <millrace/dataflow/saved_part.hpp>
+#include <millrace/progress/time_format.hpp>
+#include <millrace/state/savable.hpp>
 #include <millrace/state/table.hpp>
 
 namespace millrace::detail {
@@ -137,6 +138,7 @@ void save_times(Saving& saving, auto& open, auto&& save) {
     saving.tag = tag_of_output(output);
     save(state);
     saving.time = {};
+    saving.tag = 0;
   });
 }
 
@@ -189,12 +191,12 @@ struct KeeperPart final : SavedPart {
 
 /// Declares how an operator is saved. `keeper` has the record types of its `Series`, and `save`,
 /// `load` and perhaps `restore` and `settled` as a `SavedPart` does. Those are compiled only if all
-/// the types are portable.
+/// the types are savable.
 template <class Time, class Keeper>
 void keep_state(Operator& owner, const PartTerms& terms, Keeper keeper) {
   owner.reach = terms.reach;
   [&]<class... T>(Types<T...>) {
-    if constexpr (PortableRecord<Time> && (PortableRecord<T> && ...)) {
+    if constexpr (Savable<Time> && (Savable<T> && ...)) {
       if (is_saved(owner)) {
         constexpr std::array<Schema (*)(), sizeof...(T)> kSeries{schema_of<T>...};
         add_part(owner, new KeeperPart<Keeper>(std::move(keeper)), terms, StoredTime<Time>::text(),
@@ -202,7 +204,7 @@ void keep_state(Operator& owner, const PartTerms& terms, Keeper keeper) {
       }
     } else {
       std::string_view type = type_name<Time>();
-      ((type = PortableRecord<T> ? type : type_name<T>()), ...);
+      ((type = Savable<T> ? type : type_name<T>()), ...);
       refuse_type(owner, terms.name, type);
     }
   }(typename Keeper::Series{});

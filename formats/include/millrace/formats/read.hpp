@@ -32,8 +32,8 @@ Stream<PartSummary, Time> add_part_loader(const Scope<Time>& scope,
   };
   const auto own = keeps_nothing(scope.template source<PartSummary>({"LoadParts", where}, load));
   auto all = own.broadcast(where);
-  mark_incidental(*Access::core(own));
-  mark_incidental(*Access::core(all));
+  mark_incidental(own);
+  mark_incidental(all);
   return all;
 }
 
@@ -120,12 +120,13 @@ Stream<T, Time> add_table_source(const Scope<Time>& scope, Name name, const Data
     fail("a live source needs a scope whose time is Epoch");
   }
   Fabric& fabric = scope.worker().fabric();
-  const bool saved = is_saved(Access::core(scope));
+  const bool saved = is_saved(scope);
   const auto reader = std::make_shared<TableReader>(
       files.files(), schema_of<T>(), options,
       TableReader::Place{scope.index(), scope.peers(), fabric.pool(), saved});
-  const auto parts =
-      scope.peers() > 1 || saved ? std::optional(add_part_loader(scope, reader, name.where)) : std::nullopt;
+  const auto parts = scope.peers() > 1 || saved
+                         ? std::optional(add_part_loader(scope, reader, name.where))
+                         : std::nullopt;
   OperatorBuilder<Time> builder(scope, std::move(name));
   auto* const summaries = parts ? &builder.input(*parts) : nullptr;
   const auto output = builder.template output<T>();
@@ -146,7 +147,8 @@ Stream<T, Time> add_table_source(const Scope<Time>& scope, Name name, const Data
   if (options.live) {
     logic.ticker.emplace(*options.live, fabric);
   }
-  if (Operator& owner = keep_place(output.stream, logic.ticker ? logic.ticker->saved() : nullptr); saved) {
+  if (Operator& owner = keep_place(output.stream, logic.ticker ? logic.ticker->saved() : nullptr);
+      saved) {
     TableReader::keep(reader, owner);
   }
   builder.build(std::move(logic));

@@ -56,7 +56,7 @@ struct Aggregation {
         read.combining.table_sent();
       }
       if constexpr (requires { send.start_of(capability.time()); }) {
-        if (const Word whole_from = output.core().owner().whole_from;
+        if (const Word whole_from = operator_of(output).whole_from;
             whole_from != 0 && send.start_of(capability.time()) < whole_from) [[unlikely]] {
           return true;
         }
@@ -99,7 +99,7 @@ struct Aggregation {
     }
     // So a checkpoint holds only what is at its key's worker.
     if constexpr (SendsPartials<Send>) {
-      while (output.core().owner().paused && !has_full && !tables.empty()) {
+      while (is_paused(output) && !has_full && !tables.empty()) {
         has_full = true;
         full = tables.first();
         send_full();
@@ -163,7 +163,8 @@ struct AggregationKeeper {
 template <class Out, class Key, class State, class T, class Time, class Read, class Send>
 [[gnu::noinline]] Stream<Out, Time> add_aggregation(const Stream<T, Time>& input, const Name& name,
                                                     Read read, Send send,
-                                                    const PartTerms& terms = {"tables", Reach::one_time}) {
+                                                    const PartTerms& terms = {"tables",
+                                                                              Reach::one_time}) {
   using Keys = kit::Table<Key, State>;
   OperatorBuilder<Time> builder(input.scope(), name);
   auto& port = builder.input(input, Wake::while_holding);
@@ -179,8 +180,8 @@ template <class Out, class Key, class State, class T, class Time, class Read, cl
                          builder.own(), tables, send.totals, read.fold});
   } else {
     keep_state<Time>(builder.own(), terms,
-                     AggregationKeeper<Time, Keys, void, decltype(read.fold)>{
-                         builder.own(), tables, nullptr, read.fold});
+                     AggregationKeeper<Time, Keys, void, decltype(read.fold)>{builder.own(), tables,
+                                                                              nullptr, read.fold});
   }
   builder.build(Aggregation<T, Out, Time, Keys, Read, Send>{
       port, output.port, tables, std::move(read), std::move(send),
@@ -335,8 +336,8 @@ auto add_aggregate(const Stream<T, Time>& input, const Name& name, const KeyOf& 
       input, name, Combiner<Key, KeyOf, Fold>{{key_of, fold}, Combining(peers)},
       SendPartial<Fold>{});
   const auto exchanged = exchange_by_key(partials, FirstOfPair{}, name.where);
-  mark_incidental(*Access::core(partials));
-  mark_incidental(*Access::core(exchanged));
+  mark_incidental(partials);
+  mark_incidental(exchanged);
   return add_aggregation<Out, Key, State>(exchanged, name, ReadPartials<Fold>{fold},
                                           std::move(send));
 }

@@ -120,7 +120,8 @@ struct CountWindower {
       --keys.lists.value(keys.push(timed.key_of(timed.records[item.slot]), item.slot)).pushed;
     }
     if (timed.size() != 0) {
-      held = CapabilityAccess::make(output.core(), timed.queue.earliest().value_or(last_time()));
+      held = restored_capability<Time>(operator_of(output),
+                                       timed.queue.earliest().value_or(last_time()));
     }
   }
 
@@ -148,9 +149,10 @@ struct CountWindows {
     auto& timed = add_timed_input(builder, "records", records, key_of, timing);
     using Logic = CountWindower<Key, Time, std::decay_t<decltype(timed)>, Fold>;
     auto output = builder.template output<typename Logic::Out>();
-    build_saved(builder, grid.text(), Logic{timed, builder.template listed_state<KeyedLists<Key>>("keys"), output.port,
-                        static_cast<std::uint64_t>(grid.size),
-                        static_cast<std::uint64_t>(grid.slide), std::move(fold)});
+    build_saved(builder, grid.text(),
+                Logic{timed, builder.template listed_state<KeyedLists<Key>>("keys"), output.port,
+                      static_cast<std::uint64_t>(grid.size), static_cast<std::uint64_t>(grid.slide),
+                      std::move(fold)});
     return output.stream;
   }
 

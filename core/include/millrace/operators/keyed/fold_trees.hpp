@@ -32,25 +32,13 @@ class FoldTrees {
     if (diff == 0) {
       return;
     }
-    const auto key = keys_.add(key_of_(record));
-    Tree& tree = key.value;
-    if (tree.touched.empty()) {
-      changed_.emplace_back(key.index);
-    }
+    Tree& tree = tree_of(record);
     const auto found = records_.add(record);
     if (found.fresh) {
       found.value = {0, static_cast<std::uint32_t>(tree.members.size())};
       tree.members.push_back(found.index);
     }
-    const std::uint32_t place = found.value.place;
-    tree.touched.push_back(place);
-    found.value.copies += diff;
-    if (found.value.copies == 0) {
-      records_.value(tree.members[place] = tree.members.back()).place = place;
-      tree.members.pop_back();
-      tree.touched.push_back(static_cast<std::uint32_t>(tree.members.size()));
-      records_.erase(found.index);
-    }
+    change(tree, found.index, found.value, diff);
   }
 
   /// Sends a `Contribution` for one of the keys that have changed, unless there is none.
@@ -86,7 +74,8 @@ class FoldTrees {
   /// Returns whether it has something to send.
   bool load(const Piece& piece) {
     for (const std::uint32_t index : piece.erased) {
-      apply(std::pair(millrace::own(records_.key(index)), -records_.value(index).copies));
+      Member& member = records_.value(index);
+      change(tree_of(records_.key(index)), index, member, -member.copies);
     }
     load_entries<Entry>(piece, [this](const auto& record, Diff copies) {
       const Member* const before = records_.find(record);
@@ -119,6 +108,27 @@ class FoldTrees {
     Vec<std::uint32_t> touched;  // Places in that list.
     Vec<Vec<Node>> levels;       // Without the root, which is folded anew each time.
   };
+
+  /// For a change to come.
+  Tree& tree_of(const auto& record) {
+    const auto key = keys_.add(key_of_(record));
+    if (key.value.touched.empty()) {
+      changed_.emplace_back(key.index);
+    }
+    return key.value;
+  }
+
+  void change(Tree& tree, std::uint32_t index, Member& member, Diff diff) {
+    const std::uint32_t place = member.place;
+    tree.touched.push_back(place);
+    member.copies += diff;
+    if (member.copies == 0) {
+      records_.value(tree.members[place] = tree.members.back()).place = place;
+      tree.members.pop_back();
+      tree.touched.push_back(static_cast<std::uint32_t>(tree.members.size()));
+      records_.erase(index);
+    }
+  }
 
   State& refold(Tree& tree) {
     std::size_t level = 0;

@@ -45,7 +45,7 @@ Vec<Timed<Time>> requeue_slots(ChangedEntries::Extent extent, const Time* times,
   for (std::uint32_t slot = 0; slot < extent.entries; ++slot) {
     if (!erased[slot]) {
       const Timed<Time> item{times[slot], slot};
-      waiting && encode(item.time)[0] >= *waiting ? queue.push(item) : taken.push_back(item);
+      waiting&& encode(item.time)[0] >= *waiting ? queue.push(item) : taken.push_back(item);
     }
   }
   std::ranges::sort(taken, {}, &Timed<Time>::time);
@@ -111,7 +111,10 @@ struct TimedRecords {
   static constexpr bool kBySendingTime = std::same_as<EventTime, SendingTime>;
 
   TimedRecords(InputPort<T, Time>& port, KeyOf key, EventTime event)
-      : input(port), key_of(std::move(key)), event_time(std::move(event)), records(is_saved(port.edge().consumer())) {}
+      : input(port),
+        key_of(std::move(key)),
+        event_time(std::move(event)),
+        records(is_saved(port.edge().consumer())) {}
 
   [[nodiscard]] std::size_t size() const { return records.size(); }
   [[nodiscard]] std::size_t bytes() const { return records.bytes() + queue.bytes(); }

@@ -180,7 +180,7 @@ struct Join {
   template <bool IsLeft>
   bool streams(State& state, const Time& time) {
     // A checkpoint has no place for which records were matched by others that are gone.
-    if (Rule::template kSendsAlone<!IsLeft> && is_saved(output.core().owner())) {
+    if (Rule::template kSendsAlone<!IsLeft> && is_saved(operator_of(output))) {
       return false;
     }
     if (state.lead == Lead::none && side<!IsLeft>().input.complete(time) &&
@@ -200,7 +200,7 @@ struct Join {
     const auto& records = state.template side<IsLeft>().records;
     const std::size_t others = state.template side<!IsLeft>().records.size();
     return records.size() > 4 * others && !side<!IsLeft>().input.complete(own.piling.time()) &&
-           own.holding.holds(records.used_bytes(), others, output.core().owner());
+           own.holding.holds(records.used_bytes(), others, operator_of(output));
   }
 
   /// Finds the matches of all that is kept for one time, and drops what does not lead.
@@ -337,8 +337,10 @@ Stream<typename Rule::Out, Time> add_join(const Left& left, const Right& right, 
   First first(builder, "left", lefts, left.key_of, left.extent);
   Second second(builder, "right", rights, right.key_of, right.extent);
   auto output = builder.template output<typename Rule::Out>();
-  auto& open = builder.template listed_state<kit::PerTime<Time, typename Logic::State>>("open times");
-  PartTerms terms{"records", First::kRunning || First::kWindows ? Reach::all_times : Reach::one_time};
+  auto& open =
+      builder.template listed_state<kit::PerTime<Time, typename Logic::State>>("open times");
+  PartTerms terms{"records",
+                  First::kRunning || First::kWindows ? Reach::all_times : Reach::one_time};
   if constexpr (First::kWindows) {
     terms.settings = left.extent.grid.text();
   }

@@ -77,7 +77,7 @@ class SessionMerger {
         own.drop_sessions(index);
         own.open_by_key_.erase(index);
       }
-      const auto start = CapabilityAccess::make(output, TimestampTraits<Time>::minimum());
+      const auto start = restored_capability<Time>(owner);
       load_entries<Entry>(piece, [&](const auto& key, const auto& sessions) {
         const std::uint32_t index = own.open_by_key_.add(key).index;
         own.drop_sessions(index);
@@ -90,7 +90,7 @@ class SessionMerger {
     }
 
     SessionMerger& own;
-    OutputBase& output;
+    const Operator& owner;
   };
 
  private:
@@ -218,7 +218,7 @@ struct SessionWindows {
     using Merger = SessionMerger<Key, Time, EventTime, Fold>;
     auto& merger = builder.template listed_state<Merger>("sessions", fold);
     keep_state<Time>(builder.own(), {"sessions", Reach::all_times, setting("gap", gap)},
-                     typename Merger::Keeper{merger, output.port.core()});
+                     typename Merger::Keeper{merger, builder.own()});
     builder.build([&merger, &port, &out = output.port] { merger(port, out); });
     return output.stream;
   }

@@ -64,7 +64,8 @@ struct TableImages {
 };
 
 template <class T, class Time, class KeyOf>
-TableImages<T, Time> add_table_images(const Stream<T, Time>& stream, const KeyOf& key, Where where) {
+TableImages<T, Time> add_table_images(const Stream<T, Time>& stream, const KeyOf& key,
+                                      Where where) {
   const Sharers sharers = sharers_of(stream.scope().worker().fabric());
   const auto rows = add_batch_exchange(stream, {"ToEachNode", where}, [&](Edge& edge) {
     return make_multicaster(edge, sharers.builders);
@@ -75,7 +76,8 @@ TableImages<T, Time> add_table_images(const Stream<T, Time>& stream, const KeyOf
   auto& open = builder.template listed_state<kit::PerTime<Time, RecordList<T>>>("open times");
   auto& table = builder.template listed_state<TableRows<T>>("rows");
   const std::size_t index = stream.scope().index();
-  const OpenRowsKeeper<T, Time> keeper{builder.own(), open, index == 0, index == sharers.neighbours[0]};
+  const OpenRowsKeeper<T, Time> keeper{builder.own(), open, index == 0,
+                                       index == sharers.neighbours[0]};
   keep_state<Time>(builder.own(), {"open times", Reach::all_times, {}, Spread::everywhere}, keeper);
   builder.build([&input, &port = output.port, &open, &table, key_of = key]() mutable {
     const auto send = [&](const Capability<Time>& capability, RecordList<T>& more, std::size_t&) {
@@ -87,7 +89,8 @@ TableImages<T, Time> add_table_images(const Stream<T, Time>& stream, const KeyOf
       }
       table.index.extend(table.records.all(), key_of);
       const IndexView view = table.index.view();
-      port.at(capability).give(table.records.all(), view.slots, view.earlier, view.mask, view.unique);
+      port.at(capability)
+          .give(table.records.all(), view.slots, view.earlier, view.mask, view.unique);
       return true;
     };
     if (open.for_each_complete(input, send)) {
@@ -96,9 +99,10 @@ TableImages<T, Time> add_table_images(const Stream<T, Time>& stream, const KeyOf
       }
     }
   });
-  return {add_batch_exchange(output.stream, {"Share", where},
-                             [&](Edge& edge) { return make_multicaster(edge, sharers.neighbours); }),
-          keeper, table};
+  return {
+      add_batch_exchange(output.stream, {"Share", where},
+                         [&](Edge& edge) { return make_multicaster(edge, sharers.neighbours); }),
+      keeper, table};
 }
 
 /// A worker's view of the table.
@@ -133,8 +137,7 @@ struct ImageKeeper {
       latest->restored = true;
     } else if (builder.builds) {
       load_list<U>(piece, [this]() -> RecordList<U>& { return rows.records; });
-      builder.open.restored(TimestampTraits<Time>::minimum(),
-                                   builder.owner.outputs[0]);
+      builder.open.restored(TimestampTraits<Time>::minimum(), builder.owner.outputs[0]);
     }
   }
   [[nodiscard]] bool settled() const { return !latest->restored; }
@@ -181,7 +184,7 @@ struct SharedJoin {
                                                   table_at(capability.time()), rule, session, pace);
     };
     while (open.for_each_complete(images, send) &&
-           !holding.holds(kept_bytes, images.edge().records_pulled, output.core().owner())) {
+           !holding.holds(kept_bytes, images.edge().records_pulled, operator_of(output))) {
       const auto batch = input.next();
       if (!batch) {
         break;

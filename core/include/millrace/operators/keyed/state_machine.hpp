@@ -121,7 +121,8 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
         const Slot& slot = slots.value(index);
         return std::pair<const State&, const std::optional<Time>&>(slot.state, slot.timer);
       });
-      save_times<Time>(saving, early, [&](kit::Store<T>& own) { save_list(saving, 1, own.list()); });
+      save_times<Time>(saving, early,
+                       [&](kit::Store<T>& own) { save_list(saving, 1, own.list()); });
     }
     void load(const Piece& piece) {
       if (piece.series == 1) {
@@ -136,8 +137,7 @@ class StateMachine<T, KeyOf, KeyContext<Key, State, Out, Time>, OnRecord, OnTime
           });
     }
     void restore(Notes& /*notes*/) {
-      const auto start =
-          CapabilityAccess::make(*owner.outputs[0], TimestampTraits<Time>::minimum());
+      const auto start = restored_capability<Time>(owner);
       slots.for_each([&](std::uint32_t index) {
         if (const std::optional<Time>& timer = slots.value(index).timer) {
           timers.add({*timer, index}, start);

@@ -167,7 +167,7 @@ struct IntervalJoin {
     for (const Timed<Time>& item : right.records.requeue(right.queue, notes)) {
       rights.add(right.key_of(right.records[item.slot]), item);
     }
-    held = CapabilityAccess::make(output.core(), TimestampTraits<Time>::minimum());
+    held = restored_capability<Time>(operator_of(output));
     hold();
   }
 
@@ -279,7 +279,7 @@ struct AsOfJoin {
       replace(item);
     }
     if (const std::optional<Time> earliest = left.queue.earliest()) {
-      held = CapabilityAccess::make(output.core(), *earliest);
+      held = restored_capability<Time>(operator_of(output), *earliest);
     }
   }
 
@@ -306,11 +306,12 @@ Stream<typename Rule::Out, Time> add_interval_join(const Left& left, const Right
   auto& first = add_timed_input(builder, "left", lefts, left.key_of, timing_of(left.extent));
   auto& second = add_timed_input(builder, "right", rights, right.key_of, timing_of(right.extent));
   auto output = builder.template output<typename Rule::Out>();
-  build_saved(builder, setting("from", lower) + setting(" to", upper),
+  build_saved(
+      builder, setting("from", lower) + setting(" to", upper),
       IntervalJoin<Key, Time, std::decay_t<decltype(first)>, std::decay_t<decltype(second)>, Rule>{
           first, second, builder.template listed_state<Reachable<Key, Time>>("left keys"),
-          builder.template listed_state<Reachable<Key, Time>>("right keys"), output.port, lower, upper,
-          std::move(rule)});
+          builder.template listed_state<Reachable<Key, Time>>("right keys"), output.port, lower,
+          upper, std::move(rule)});
   return std::move(output.stream);
 }
 
@@ -345,8 +346,9 @@ Stream<typename Rule::Out, Time> add_asof_join(const Left& left, const Right& ri
   auto output = builder.template output<typename Rule::Out>();
   using Logic = AsOfJoin<Key, Time, std::decay_t<decltype(first)>, std::decay_t<decltype(second)>,
                          Rule, kUpdates>;
-  build_saved(builder, tolerance ? setting("tolerance", *tolerance) : "", Logic{first, second, builder.template listed_state<typename Logic::Latest>("latest"),
-                      output.port, tolerance, std::move(rule)});
+  build_saved(builder, tolerance ? setting("tolerance", *tolerance) : "",
+              Logic{first, second, builder.template listed_state<typename Logic::Latest>("latest"),
+                    output.port, tolerance, std::move(rule)});
   return std::move(output.stream);
 }
 

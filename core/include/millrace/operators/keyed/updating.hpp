@@ -128,7 +128,8 @@ Stream<Out, Time> add_in_turn(const Stream<T, Time>& stream, const Name& name,
     keep_state<Time>(builder.own(), {state_name, Reach::all_times},
                      InTurnKeeper<Time, Logic>{builder.own(), open, logic});
   } else {
-    keep_state<Time>(builder.own(), {state_name, Reach::all_times}, IdleKeeper<std::decay_t<decltype(open)>>{open});
+    keep_state<Time>(builder.own(), {state_name, Reach::all_times},
+                     IdleKeeper<std::decay_t<decltype(open)>>{open});
   }
   builder.build([&input, &port = output.port, &open, &logic] {
     kit::Pace pace(port);

@@ -170,9 +170,9 @@ struct UpdatingJoin {
                           : load<false, Right>(piece, right_key, &Updates::right);
   }
   template <bool IsLeft, class T>
-  void load(const Piece& piece, auto& key_of, RecordList<Update<T>> Updates::*list) {
+  void load(const Piece& piece, auto& key_of, RecordList<Update<T>> Updates::* list) {
     if (piece.series < 2) {
-      auto state = state_of<Time>(piece, open, output.core().owner());
+      auto state = state_of<Time>(piece, open, operator_of(output));
       load_list<Update<T>>(
           piece, [&]() -> auto& { return state().*list; }, OfUpdate<decltype(key_of)>{key_of});
       return;
@@ -234,10 +234,11 @@ Stream<Update<typename Rule::Out>, Time> add_updating_join(const Left& left, con
   auto& second = builder.input(rights, Wake::while_holding);
   auto output = builder.template output<typename Logic::Out>();
   build_saved(builder, "",
-      Logic{first, second, output.port,
-            builder.template listed_state<kit::PerTime<Time, typename Logic::Updates>>("open times"),
-            builder.template listed_state<typename Logic::Collections>("records"), left.key_of,
-            right.key_of, std::move(rule)});
+              Logic{first, second, output.port,
+                    builder.template listed_state<kit::PerTime<Time, typename Logic::Updates>>(
+                        "open times"),
+                    builder.template listed_state<typename Logic::Collections>("records"),
+                    left.key_of, right.key_of, std::move(rule)});
   return std::move(output.stream);
 }
 

@@ -184,7 +184,8 @@ struct Sliding {
                             SendPane<Fold>{}),
                         KeyOfPane{}, name.where),
         own, ReadPanes<Time, Fold>{grid, fold}, SendWindow<Time, EventTime, Fold>{grid.size, fold},
-        {"tables", std::same_as<EventTime, SendingTime> ? Reach::windows : Reach::all_times, grid.text()});
+        {"tables", std::same_as<EventTime, SendingTime> ? Reach::windows : Reach::all_times,
+         grid.text()});
   }
 
   WindowGrid grid;

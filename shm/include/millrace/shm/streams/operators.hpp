@@ -23,7 +23,8 @@ struct NamedStreams {
   static void publish(const Stream<T, Time>& stream, std::string_view name,
                       const PublishOptions& options, Where where) {
     if (is_saved(Access::core(stream)->scope)) {
-      return add_saved_publisher(Access::core(stream.gather(0, where)), name, schema_of<T>(), options, where);
+      return add_saved_publisher(Access::core(stream.gather(0, where)), name, schema_of<T>(),
+                                 options, where);
     }
     add_publisher(Access::core(stream), name, schema_of<T>(), options, where);
   }

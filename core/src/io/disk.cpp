@@ -1,5 +1,5 @@
-#include <millrace/checkpoint/disk.hpp>
 #include <millrace/error.hpp>
+#include <millrace/io/disk.hpp>
 #include <millrace/io/kernel_handles.hpp>
 
 #include <fcntl.h>
