@@ -87,7 +87,7 @@ void measure_query(const mr::Config& config, int query, U64 rounds) {
   std::array<std::vector<double>, 2> rates;
   std::vector<double> checkpoints;
   std::optional<std::vector<U64>> expected;
-  for (int run = 0; run < 18; ++run) {
+  for (int run = 0; run < 14; ++run) {
     mr::Config own = afresh(config);
     own.checkpoint = run % 2 == 0 ? "" : own.checkpoint;
     const auto start = mr::Clock::now();
@@ -118,23 +118,34 @@ class Counts {
     input_.resume();
   }
 
-  /// Changes `count` scattered keys of `keys` in one epoch, and returns the seconds that it took.
-  double change(U64 count, U64 keys) {
-    const auto start = mr::Clock::now();
+  /// Changes `count` scattered keys of `keys` in one epoch.
+  void change(U64 count, U64 keys) {
     for (U64 i = worker_.index(); i < count; i += worker_.peers()) {
       input_.send((sent_ + i) * 1'000'003 % keys);
     }
     sent_ += count;
     input_.advance_to(input_.time() + 1);
     worker_.run_until(probe_, input_.time());
-    return seconds_since(start);
+  }
+
+  /// The same at a steady rate. Returns the longest time from when an epoch was due to its end.
+  double flow_for(int seconds, U64 changes_per_second, U64 keys) {
+    constexpr int kEpochsPerSecond = 100;
+    double longest = 0;
+    auto due = mr::Clock::now();
+    for (int epoch = 0; epoch < seconds * kEpochsPerSecond; ++epoch) {
+      change(changes_per_second / kEpochsPerSecond, keys);
+      longest = std::max(longest, seconds_since(due));
+      worker_.run_until([] { return false; }, due += 1000ms / kEpochsPerSecond);
+    }
+    return longest;
   }
 
  private:
   mr::Worker& worker_;
   mr::Input<U64> input_;
   mr::Probe<> probe_;
-  mr::Dataflow flow_;
+  mr::Flow flow_;
   U64 sent_ = 0;
 };
 
@@ -158,29 +169,18 @@ void run_and_crash(const mr::Config& config, const std::function<void(mr::Worker
 }
 
 void measure_resting(mr::Config config, U64 keys) {
-  constexpr int kEpochsPerSecond = 100;
   constexpr int kSeconds = 6;
   config = afresh(config);
   run_and_crash(config, [&](mr::Worker& worker) {
     Counts counts(worker);
-    // Returns the longest epoch.
-    const auto flow_for = [&](int seconds, U64 changes_per_second) {
-      double longest = 0;
-      auto due = mr::Clock::now();
-      for (int epoch = 0; epoch < seconds * kEpochsPerSecond; ++epoch) {
-        longest = std::max(longest, counts.change(changes_per_second / kEpochsPerSecond, keys));
-        worker.run_until([] { return false; }, due += 1000ms / kEpochsPerSecond);
-      }
-      return longest;
-    };
     for (U64 filled = 0; filled < keys; filled += 1 << 20) {
       counts.change(std::min<U64>(keys - filled, 1 << 20), keys);
     }
-    flow_for(kSeconds, 0);
+    counts.flow_for(kSeconds, 0, keys);
     for (const U64 rate : {1'000, 100'000, 1'000'000}) {
-      flow_for(2, rate);
+      counts.flow_for(2, rate, keys);
       const mr::detail::Manifest before = newest(config);
-      const double longest = flow_for(kSeconds, rate);
+      const double longest = counts.flow_for(kSeconds, rate, keys);
       const mr::detail::Manifest after = newest(config);
       if (worker.index() == 0) {
         fmt::print("{} changes a second: {:.0f} KiB a checkpoint, longest epoch {:.1f} ms\n", rate,
@@ -194,15 +194,19 @@ void measure_resting(mr::Config config, U64 keys) {
     throw mr::Error("crash");
   });
   const std::size_t writers = newest(config).workers.size();
-  for (const std::size_t workers : {writers, writers + 1, std::max<std::size_t>(writers / 2, 1)}) {
+  for (const std::size_t workers : {writers, writers == 1 ? 2 : writers / 2, writers}) {
+    const std::size_t before = newest(config).workers.size();
     config.workers = workers;
     const auto start = mr::Clock::now();
     run_and_crash(config, [&](mr::Worker& worker) {
       Counts counts(worker);
       counts.change(0, keys);
+      const double resumed = seconds_since(start);
+      const double longest = counts.flow_for(2 * kSeconds, 1'000, keys);
       if (worker.index() == 0) {
-        fmt::print("from {} workers to {}: the first epoch after {:.2f} s\n", writers, workers,
-                   seconds_since(start));
+        fmt::print(
+            "from {} workers to {}: the first epoch after {:.1f} s, the longest then {:.0f} ms\n",
+            before, workers, resumed, 1e3 * longest);
         std::fflush(stdout);
       }
       counts.change(0, keys);
@@ -226,8 +230,8 @@ int main(int argc, char** argv) try {
         "usage: checkpoint_cost [runtime flags] --checkpoint FOLDER nexmark|resting MIB");
   }
   if (words[0] == "nexmark") {
-    measure_query(config, 5, 6'000);
-    measure_query(config, 8, 40'000);
+    measure_query(config, 5, 2'000);
+    measure_query(config, 8, 20'000);
   } else {
     measure_resting(config, mr::detail::parse_count("MIB", words[1], 1, 1 << 20) << 16);
   }

@@ -439,6 +439,30 @@ TEST_CASE("a checkpoint writes what has changed and old files go") {
   CHECK(mr::detail::list_checkpoints(folder.dataflow()).size() == 2);
 }
 
+TEST_CASE("after a restart on as many workers a checkpoint still writes only what has changed") {
+  const Folder folder;
+  const Program program = feeding(folder, 2000, 40, [](const mr::Stream<U64>& numbers) {
+    const auto keyed = numbers.by_key().running();
+    keyed.count();
+    return keyed.join(numbers.filter([](U64 n) { return n % 9 == 0; })
+                          .map([](U64 n) { return n / 9; })
+                          .by_key()
+                          .running(),
+                      [](U64 number, U64) { return std::to_string(number); });
+  });
+  CountingDisk disk;
+  mr::Simulation simulation = folder.simulation(2);
+  simulation.disk = &disk;
+  simulation.checkpoint_every = 500us;
+  simulation.crash_after_turns = 1000;
+  while (!run_until_crash(simulation, program)) {
+    REQUIRE(++simulation.seed < 1000);
+  }
+  CHECK(simulation.seed >= 5);
+  CHECK(disk.written < 2 * 2000 * 40 * (16 + 8));
+  CHECK(folder.sorted_lines("out").size() == 2000 * 40 / 9 + 1);
+}
+
 TEST_CASE("a log stays short when one large value among many small ones keeps changing") {
   const Folder folder;
   mr::simulate(folder.simulation(1), [&](mr::Worker& worker) {

@@ -295,10 +295,13 @@ TEST_CASE("a refusal to start late leaves the unread records") {
 TEST_CASE("a time that only one of two sources has is not taken for whole") {
   const Sandbox sandbox;
   restart_at_90();
+  mr::Writer<U64>("other").send(1);
   const auto counts = [](mr::Scope<>& scope) {
-    return scope.subscribe<U64>("s").concat(scope.range(0, U64{5})).by_key().count();
+    return scope.subscribe<U64>("s").concat(scope.subscribe<U64>("other")).by_key().count();
   };
   CHECK_THAT(error_of([&] { mr::collect(support::group(1), counts); }), says("partial results"));
+  const auto alone = [](mr::Scope<>& scope) { return scope.subscribe<U64>("s").by_key().count(); };
+  CHECK(mr::collect(support::group(2), alone).size() == 90);
 }
 
 TEST_CASE("a publisher with checkpoints lets a reader acknowledge many short times and ends once") {

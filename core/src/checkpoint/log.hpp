@@ -23,28 +23,37 @@ struct OwnedPart {
   std::shared_ptr<SavedPart> part;
 };
 
+/// What a log has of one table or list.
+struct LogSection {
+  std::uint64_t checkpoint = 0;  // The last that has mentioned it.
+  std::uint32_t part = 0;
+  std::uint32_t series = 0;
+  std::uint32_t tag = 0;
+  std::string time;
+  std::uint64_t records = 0;  // In use.
+  std::uint64_t logged_records = 0;
+  std::uint64_t logged_bytes = 0;
+  // At the checkpoint before:
+  std::uint64_t outdated_before = 0;
+  std::uint64_t bytes_before = 0;
+};
+
+/// A worker's own log, as it has been read.
+struct LoadedLog {
+  std::map<std::uint64_t, LogSection> continued;
+  std::uint64_t last_section = 0;
+};
+
 class LogWriter final : private Saving {
  public:
   LogWriter(std::string folder, Fabric& fabric, DiskQueue& queue);
 
+  /// Appends to the log that `saved` names, if most of that can stay.
+  void go_on(const Manifest::Worker& saved, LoadedLog loaded);
   /// Saves all parts. The result holds once the queue is done.
   Manifest::Worker save(std::uint64_t number, std::span<const OwnedPart> parts);
 
  private:
-  struct Section {
-    std::uint64_t checkpoint = 0;  // The last that has mentioned it.
-    std::uint32_t part = 0;
-    std::uint32_t series = 0;
-    std::uint32_t tag = 0;
-    std::string time;
-    std::uint64_t records = 0;  // In use.
-    std::uint64_t logged_records = 0;
-    std::uint64_t logged_bytes = 0;
-    // At the checkpoint before:
-    std::uint64_t outdated_before = 0;
-    std::uint64_t bytes_before = 0;
-  };
-
   bool continues(std::uint64_t& section, std::uint32_t series, std::size_t records) override;
   void write(const RawBatch& batch) override;
   void erase(std::span<const std::uint32_t> numbers) override;
@@ -66,7 +75,7 @@ class LogWriter final : private Saving {
   std::uint64_t doubtful_bytes_ = 0;
   std::uint64_t sections_at_ = 0;
   std::string pending_;
-  std::map<std::uint64_t, Section> sections_;
+  std::map<std::uint64_t, LogSection> sections_;
   std::uint64_t last_section_ = 0;
   bool sections_changed_ = false;
   std::vector<std::string> files_;  // To sync.
@@ -76,11 +85,12 @@ class LogWriter final : private Saving {
   std::uint64_t number_ = 0;
   std::uint32_t part_ = 0;
   const SavedPart* saved_ = nullptr;
-  std::map<std::uint64_t, Section>::iterator section_;
+  std::map<std::uint64_t, LogSection>::iterator section_;
 };
 
-/// Hands each part the records of a checkpoint that are this worker's.
-void load_logs(const std::string& folder, const Manifest& manifest,
-               std::span<const OwnedPart> parts, Fabric& fabric);
+/// Hands each part the records of a checkpoint that are this worker's. The result is empty unless
+/// there are as many workers.
+LoadedLog load_logs(const std::string& folder, const Manifest& manifest,
+                    std::span<const OwnedPart> parts, Fabric& fabric);
 
 }  // namespace millrace::detail

@@ -71,10 +71,13 @@ bool is_read_here(Spread spread, std::size_t writer, std::size_t writers, const 
                                       : writer % fabric.peers() == fabric.index();
 }
 
-void load_log(const std::string& folder, const Manifest& manifest, std::size_t worker,
-              std::span<const OwnedPart> parts, const std::vector<bool>& wanted, Fabric& fabric) {
+LoadedLog load_log(const std::string& folder, const Manifest& manifest, std::size_t worker,
+                   std::span<const OwnedPart> parts, const std::vector<bool>& wanted,
+                   Fabric& fabric) {
   const Manifest::Worker& own = manifest.workers[worker];
   LogReader log(folder, manifest, worker);
+  const bool is_own = worker == fabric.index() && manifest.workers.size() == fabric.peers();
+  LoadedLog loaded;
   std::map<std::uint64_t, Vec<std::uint32_t>> places;  // For each section in use.
   const LogHead list = log.head_at(own.sections_at);
   const auto numbers = log.checked(own.sections_at, list).subspan(list.body_at());
@@ -85,6 +88,7 @@ void load_log(const std::string& folder, const Manifest& manifest, std::size_t w
   LogHead head{};
   for (std::uint64_t offset = 0; offset < own.log_bytes; offset += head.bytes()) {
     head = log.head_at(offset);
+    loaded.last_section = std::max(loaded.last_section, head.section);
     const auto section = places.find(head.section);
     if (section == places.end() || head.part >= parts.size() || !wanted[head.part]) {
       continue;
@@ -95,6 +99,7 @@ void load_log(const std::string& folder, const Manifest& manifest, std::size_t w
     if (head.series >= part.series.size()) {
       log.fail_at(offset);
     }
+    bool continued = false;
     Piece piece{
         .series = head.series,
         .tag = head.tag,
@@ -103,7 +108,9 @@ void load_log(const std::string& folder, const Manifest& manifest, std::size_t w
         .index = fabric.index(),
         .peers = fabric.peers(),
         .filters = part.spread == Spread::by_key && manifest.workers.size() != fabric.peers(),
-        .places = &section->second};
+        .places = &section->second,
+        .section = is_own ? head.section : 0,
+        .continued = &continued};
     if (head.kind == kLoggedErasures) {
       erased.clear();
       for (std::size_t at = 0; at + sizeof(std::uint32_t) <= body.size();
@@ -120,7 +127,17 @@ void load_log(const std::string& folder, const Manifest& manifest, std::size_t w
       validate_batch(part.series[head.series], piece.batch.raw());
     }
     part.load(piece);
+    if (continued) {
+      const std::string time(reinterpret_cast<const char*>(piece.time.data()), piece.time.size());
+      LogSection& kept =
+          loaded.continued
+              .try_emplace(head.section, LogSection{0, head.part, head.series, head.tag, time})
+              .first->second;
+      kept.logged_records += head.count;
+      kept.logged_bytes += head.bytes();
+    }
   }
+  return is_own ? loaded : LoadedLog{};
 }
 
 }  // namespace
@@ -137,8 +154,9 @@ void verify_log(const std::string& folder, const Manifest& manifest, std::size_t
   }
 }
 
-void load_logs(const std::string& folder, const Manifest& manifest,
-               std::span<const OwnedPart> parts, Fabric& fabric) {
+LoadedLog load_logs(const std::string& folder, const Manifest& manifest,
+                    std::span<const OwnedPart> parts, Fabric& fabric) {
+  LoadedLog own_log;
   for (std::size_t worker = 0; worker < manifest.workers.size(); ++worker) {
     std::vector<bool> wanted;
     for (const OwnedPart& own : parts) {
@@ -146,9 +164,13 @@ void load_logs(const std::string& folder, const Manifest& manifest,
                        is_read_here(own.part->spread, worker, manifest.workers.size(), fabric));
     }
     if (std::ranges::count(wanted, true) != 0) {
-      load_log(folder, manifest, worker, parts, wanted, fabric);
+      LoadedLog loaded = load_log(folder, manifest, worker, parts, wanted, fabric);
+      if (worker == fabric.index()) {
+        own_log = std::move(loaded);
+      }
     }
   }
+  return own_log;
 }
 
 }  // namespace millrace::detail

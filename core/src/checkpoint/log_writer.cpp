@@ -17,6 +17,22 @@ LogWriter::LogWriter(std::string folder, Fabric& fabric, DiskQueue& queue)
   pool = &fabric.pool();
 }
 
+void LogWriter::go_on(const Manifest::Worker& saved, LoadedLog loaded) {
+  std::uint64_t staying = 0;
+  for (auto& [number, section] : loaded.continued) {
+    staying += section.bytes_before = section.logged_bytes;
+  }
+  // Either way, no table's number may be given to another.
+  last_section_ = loaded.last_section;
+  if (2 * staying > saved.log_bytes) {
+    log_ = saved.log;
+    posted_bytes_ = used_bytes_ = saved.log_bytes;
+    doubtful_bytes_ = std::min(saved.doubtful_bytes, saved.log_bytes);
+    sections_ = std::move(loaded.continued);
+    sections_changed_ = true;
+  }
+}
+
 Manifest::Worker LogWriter::save(std::uint64_t number, std::span<const OwnedPart> parts) {
   number_ = number;
   if (posted_bytes_ == 0 || posted_bytes_ > 2 * used_bytes_ + kLogSlackBytes ||
@@ -50,6 +66,7 @@ Manifest::Worker LogWriter::save(std::uint64_t number, std::span<const OwnedPart
   result.log = posted_bytes_ != 0 ? log_ : 0;
   result.log_bytes = posted_bytes_;
   result.sections_at = sections_at_;
+  result.doubtful_bytes = doubtful_bytes_;
   return result;
 }
 
@@ -85,13 +102,13 @@ bool LogWriter::continues(std::uint64_t& section, std::uint32_t series, std::siz
   const std::string_view stamp(reinterpret_cast<const char*>(time.data()), time.size());
   section_ = sections_.find(section);
   // A table takes its number along when it is moved to another state or time.
-  const auto is_in_place = [&](const Section& own) {
+  const auto is_in_place = [&](const LogSection& own) {
     return own.part == part_ && own.series == series && own.tag == tag && own.time == stamp;
   };
   const bool known = section_ != sections_.end() && is_in_place(section_->second);
   if (!known) {
     section_ = sections_.try_emplace(sections_.end(), section = ++last_section_,
-                                     Section{0, part_, series, tag, std::string(stamp)});
+                                     LogSection{0, part_, series, tag, std::string(stamp)});
     sections_changed_ = true;
   }
   section_->second.checkpoint = number_;

@@ -87,7 +87,8 @@ std::vector<std::string> list_dataflows(const std::string& folder) {
 }
 
 void Manifest::Worker::write(ByteWriter& to) const {
-  for (const std::uint64_t own : {log, log_bytes, sections_at, std::uint64_t{shares.size()}}) {
+  for (const std::uint64_t own :
+       {log, log_bytes, sections_at, doubtful_bytes, std::uint64_t{shares.size()}}) {
     to.add(own);
   }
   for (const Share& share : shares) {
@@ -98,7 +99,7 @@ void Manifest::Worker::write(ByteWriter& to) const {
 }
 
 Manifest::Worker Manifest::Worker::read(ByteReader& from) {
-  Worker worker{from.number(), from.number(), from.number()};
+  Worker worker{from.number(), from.number(), from.number(), from.number()};
   for (std::uint64_t left = from.number(); left != 0; --left) {
     worker.shares.push_back({from.number(), from.number(), std::string(from.text())});
   }

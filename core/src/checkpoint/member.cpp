@@ -82,12 +82,12 @@ class CheckpointMember final : public Checkpoints {
     }
     check_all_is_saved(flow, parts_);
     Manifest identity = identify(flow, parts_);
-    if (opening_.resumed) {
-      restore(*opening_.resumed, identity);
-    }
     letters_.reader = flow.activator();
     queue_.emplace(options_, folder_.worker.control, flow.activator());
     log_.emplace(opening_.folder, fabric_, *queue_);
+    if (opening_.resumed) {
+      restore(*opening_.resumed, identity);
+    }
     if (fabric_.index() == 0) {
       const bool aligns = any_part([](SavedPart& part) { return part.unused_time().has_value(); });
       leader_.emplace(std::move(identity), opening_, aligns, letters_, *queue_, fabric_);
@@ -161,7 +161,10 @@ class CheckpointMember final : public Checkpoints {
         warn(fmt::format("{}. Going on from checkpoint {}", opening_.damage, saved.number));
       }
     }
-    load_logs(opening_.folder, saved, parts_, fabric_);
+    LoadedLog loaded = load_logs(opening_.folder, saved, parts_, fabric_);
+    if (saved.workers.size() == fabric_.peers()) {
+      log_->go_on(saved.workers[fabric_.index()], std::move(loaded));
+    }
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       Notes notes{{}, fabric_.index(), fabric_.peers()};
       for (const Manifest::Worker& worker : saved.workers) {

@@ -12,19 +12,25 @@ enum class Gap : std::uint8_t {
   any_time,       // Part of any time.
 };
 
-/// The nodes that another source reaches. It may have the times that `source` lacks.
-std::vector<bool> reached_by_others(const Graph& graph, NodeId source) {
-  std::vector<bool> reached(graph.nodes.size());
+/// Adds the nodes that those which are `reached` lead to.
+void spread(const Graph& graph, std::vector<bool>& reached) {
+  const auto is_reached = [&](NodeId node) -> bool { return reached[node]; };
   for (bool grew = true; std::exchange(grew, false);) {
     for (NodeId node = 0; node < reached.size(); ++node) {
-      const auto& inputs = graph.nodes[node].inputs;
-      if (!reached[node] && node != source &&
-          (inputs.empty() ||
-           std::ranges::any_of(inputs, [&](NodeId own) -> bool { return reached[own]; }))) {
+      if (!reached[node] && std::ranges::any_of(graph.nodes[node].inputs, is_reached)) {
         grew = reached[node] = true;
       }
     }
   }
+}
+
+/// The nodes that another source reaches. It may have the times that `source` lacks.
+std::vector<bool> reached_by_others(const Graph& graph, NodeId source) {
+  std::vector<bool> reached(graph.nodes.size());
+  reached[source] = true;
+  spread(graph, reached);
+  reached.flip();
+  spread(graph, reached);
   return reached;
 }
 

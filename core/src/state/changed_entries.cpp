@@ -86,6 +86,28 @@ void ChangedEntries::save(Saving& saving, std::uint32_t series, Extent extent,
   state_ = std::move(state);
 }
 
+void ChangedEntries::load(const Piece& piece, const std::size_t& entries, FunctionRef<void()> add) {
+  std::unique_ptr<State> state = std::move(state_);
+  if (entries == 0) {
+    state = std::make_unique<State>();
+    state->section = piece.section;
+  }
+  add();
+  if (state && state->section == piece.section) {
+    state->marks.resize(entries, State::kSaved);
+    state_ = std::move(state);
+    *piece.continued = true;
+  }
+}
+
+void SavedStart::note_loaded(const Piece& piece, std::size_t before, std::size_t after) {
+  if (piece.section != 0 && (before == 0 || (section == piece.section && records == before))) {
+    section = piece.section;
+    records = after;
+    *piece.continued = true;
+  }
+}
+
 std::size_t SavedStart::extend(Saving& saving, std::uint32_t series, std::size_t size) {
   const std::size_t before = std::exchange(records, size);
   return size != 0 && saving.continues(section, series, size) ? before : 0;

@@ -28,6 +28,8 @@ struct Manifest {
     std::uint64_t log = 0;  // The checkpoint that began its log, or 0 if it has none.
     std::uint64_t log_bytes = 0;
     std::uint64_t sections_at = 0;  // The offset of the entry that lists the sections in use.
+    std::uint64_t doubtful_bytes =
+        0;  // Those of the log that were written along with replacements.
     std::vector<Share> shares;
   };
 

@@ -67,7 +67,7 @@ template <class T, class... Args>
 }
 
 /// Asks for the cache line that a writer at `at` will need after the next.
-inline void prefetch_ahead(const void* at, std::size_t further = 0) {
+[[gnu::always_inline]] inline void prefetch_ahead(const void* at, std::size_t further = 0) {
   const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(at) + 2 * kCacheLineBytes + further;
   __builtin_prefetch(reinterpret_cast<const void*>(ahead), 1);
 }

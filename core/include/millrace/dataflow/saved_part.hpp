@@ -107,6 +107,10 @@ struct Piece {
   std::size_t peers = 1;
   bool filters = false;
   Vec<std::uint32_t>* places = nullptr;
+  /// Not zero if this worker may go on in that section. What then holds exactly its records says so
+  /// in `continued`, and need save only its changes.
+  std::uint64_t section = 0;
+  bool* continued = nullptr;
 };
 
 class SavedPart {

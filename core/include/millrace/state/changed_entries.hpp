@@ -11,6 +11,7 @@
 namespace millrace::detail {
 
 class Saving;
+struct Piece;
 
 /// It notes nothing, and takes no memory, until its table has been saved once.
 class ChangedEntries {
@@ -50,6 +51,8 @@ class ChangedEntries {
   /// Has `write` save the entries that the log lacks, under their numbers.
   void save(Saving& saving, std::uint32_t series, Extent extent,
             FunctionRef<void(std::span<const std::uint32_t>)> write);
+  /// Has `add` put the piece's records into a table that never erases, whose size is `entries`.
+  void load(const Piece& piece, const std::size_t& entries, FunctionRef<void()> add);
 
  private:
   struct State;
@@ -74,6 +77,8 @@ struct SavedStart {
 
   /// Returns the first of `size` records that must be written.
   std::size_t extend(Saving& saving, std::uint32_t series, std::size_t size);
+  /// The piece has taken the list from `before` records to `after`.
+  void note_loaded(const Piece& piece, std::size_t before, std::size_t after);
 
   std::uint64_t section = 0;
   std::size_t records = 0;

@@ -61,13 +61,30 @@ void save_table(Saving& saving, std::uint32_t series, auto& table, auto&& value_
   });
 }
 
+/// In place of a function of a key or record that is not needed.
+struct NoKey {
+  int operator()(const auto& /*record*/) const { return 0; }
+};
+
 /// Calls `set(key, value)`, which returns the entry's number, for each `Entry` whose `route(key)`
-/// is this worker's. The caller erases what the piece takes back.
-template <class Entry, class Route = std::identity>
-void load_entries(const Piece& piece, auto&& set, Route&& route = {}) {
-  for (const auto& entry : records_in<Entry>(piece)) {
-    constexpr std::size_t kKey = kIs<Entry, std::pair> ? 0 : 1;
-    if (!piece.filters || piece.owns(millrace::hash(route(std::get<kKey>(entry))))) {
+/// is this worker's. It has called `expect(key)` a little earlier. The caller erases what the piece
+/// takes back.
+template <class Entry, class Route = std::identity, class Expect = NoKey>
+void load_entries(const Piece& piece, auto&& set, Route&& route = {}, Expect&& expect = {}) {
+  constexpr std::size_t kKey = kIs<Entry, std::pair> ? 0 : 1;
+  const Records<Entry> all = records_in<Entry>(piece);
+  std::array<std::size_t, 32> own;
+  for (std::size_t next = 0; next < all.size();) {
+    std::size_t count = 0;
+    for (; next < all.size() && count < own.size(); ++next) {
+      const auto& entry = all[next];
+      if (!piece.filters || piece.owns(millrace::hash(route(std::get<kKey>(entry))))) {
+        expect(std::get<kKey>(entry));
+        own[count++] = next;
+      }
+    }
+    for (const std::size_t place : std::span(own).first(count)) {
+      const auto& entry = all[place];
       [[maybe_unused]] const auto index = set(std::get<kKey>(entry), std::get<kKey + 1>(entry));
       if constexpr (kKey == 1) {
         piece.place_of(std::get<0>(entry)) = index;
@@ -85,11 +102,18 @@ void load_table(const Piece& piece, auto&& table, auto&& set) {
       table().erase(index);
     }
   }
-  load_entries<Entry>(piece, [&](const auto& key, const auto& saved) {
-    const auto found = table().add(key);
-    set(found.value, saved);
-    return found.index;
-  });
+  const auto add = [&] {
+    load_entries<Entry>(
+        piece,
+        [&](const auto& key, const auto& saved) {
+          const auto found = table().add(key);
+          set(found.value, saved);
+          return found.index;
+        },
+        std::identity{}, [&](const auto& key) { table().prefetch_slot(key); });
+  };
+  // The log has erasable entries under numbers that they have now lost.
+  kIs<Entry, std::pair>&& piece.section != 0 ? table().load(piece, add) : add();
 }
 
 /// Saves those of `records` that the log lacks.
@@ -107,10 +131,14 @@ void save_list(Saving& saving, std::uint32_t series, RecordList<T>& list) {
   save_records<T>(saving, series, list.saved, list.all());
 }
 
-/// In place of a record's key, for a list that is not spread by key.
-struct NoKey {
-  int operator()(const auto& /*record*/) const { return 0; }
-};
+template <class T>
+RecordList<T>& list_in(RecordList<T>& list) {
+  return list;
+}
+template <class T>
+RecordList<T>& list_in(kit::Store<T>& store) {
+  return store.list();
+}
 
 /// Adds to `list()` the records whose `key_of(record)` is this worker's, and returns their number.
 template <class T, class KeyOf = NoKey>
@@ -121,6 +149,10 @@ std::size_t load_list(const Piece& piece, auto&& list, KeyOf&& key_of = {}) {
       list().add(record);
       ++added;
     }
+  }
+  if (added != 0) {
+    RecordList<T>& all = list_in(list());
+    all.saved.note_loaded(piece, all.size() - added, all.size());
   }
   return added;
 }

@@ -40,8 +40,12 @@ class Slots {
 
   View<T> operator[](std::uint32_t slot) const { return records_[places_[slot]]; }
   /// The two steps of asking for a record that will soon be read.
-  void prefetch_place(std::uint32_t slot) const { __builtin_prefetch(&places_[slot], 1); }
-  void prefetch(std::uint32_t slot) const { prefetch_record(records_.all(), places_[slot]); }
+  [[gnu::always_inline]] void prefetch_place(std::uint32_t slot) const {
+    __builtin_prefetch(&places_[slot], 1);
+  }
+  [[gnu::always_inline]] void prefetch(std::uint32_t slot) const {
+    prefetch_record(records_.all(), places_[slot]);
+  }
   [[nodiscard]] ChangedEntries::Extent extent() const {
     return {places_.size(), {free_.data(), free_.size()}};
   }

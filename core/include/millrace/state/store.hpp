@@ -135,11 +135,12 @@ class RecordList<T> {
 
 /// Asks for the start of a record that will soon be read.
 template <class T>
-void prefetch_record(const std::span<const T>& records, std::size_t index) {
+[[gnu::always_inline]] inline void prefetch_record(const std::span<const T>& records,
+                                                   std::size_t index) {
   __builtin_prefetch(records.data() + index);
 }
 template <class T>
-void prefetch_record(const ListView<T>& records, std::size_t index) {
+[[gnu::always_inline]] inline void prefetch_record(const ListView<T>& records, std::size_t index) {
   __builtin_prefetch(records.place_of(index));
 }
 

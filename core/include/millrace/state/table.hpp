@@ -211,7 +211,7 @@ class Table {
   /// An entry's key or a view of it, valid until the next key is added.
   decltype(auto) key(std::size_t index) const { return keys_.view(entries_[index].key); }
   /// @private For the runtime: asks for all of a small table.
-  void prefetch_start() const {
+  [[gnu::always_inline]] void prefetch_start() const {
     __builtin_prefetch(slots_.slots.data(), 1);
     __builtin_prefetch(&slots_.slots.back(), 1);
     for (std::size_t at = 0; at < std::min<std::size_t>(entries_.size(), 16); at += 4) {
@@ -219,13 +219,13 @@ class Table {
     }
   }
   /// @private For the runtime: the two steps of asking for what `add(key)` will read.
-  void prefetch_slot(const auto& key) const {
+  [[gnu::always_inline]] void prefetch_slot(const auto& key) const {
     if (slots_.mask >= detail::kCachedSlots) {
       __builtin_prefetch(&slots_.slots[hash_of(keys_.probe(key)) >> slots_.shift]);
     }
   }
   /// @private
-  void prefetch_entry(const auto& key) const {
+  [[gnu::always_inline]] void prefetch_entry(const auto& key) const {
     if (slots_.mask >= detail::kCachedSlots) {
       const std::uint32_t number =
           slots_.slots[hash_of(keys_.probe(key)) >> slots_.shift] & slots_.mask;
@@ -244,6 +244,10 @@ class Table {
   void save(detail::Saving& saving, std::uint32_t series,
             FunctionRef<void(std::span<const std::uint32_t>)> write) {
     changed_.save(saving, series, {slots_.size, slots_.erased}, write);
+  }
+  /// @private For the runtime: see `ChangedEntries::load`.
+  void load(const detail::Piece& piece, FunctionRef<void()> add) {
+    changed_.load(piece, slots_.size, add);
   }
 
  private:
