@@ -53,9 +53,9 @@ function(millrace_vector_tests cases)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-# The code that these are about belongs to one thread.
+# The code that these are about belongs to one thread. The streams' tests run a checkpoint's other one.
 if(CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize=thread")
-  list(FILTER suites EXCLUDE REGEX "/(containers|keyed|kit|queries|simulator)/CMakeLists.txt$")
+  list(FILTER suites EXCLUDE REGEX "/(checkpoints|containers|keyed|kit|queries|simulator)/CMakeLists.txt$")
 endif()
 foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)

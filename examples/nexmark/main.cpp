@@ -79,7 +79,8 @@ Updates<std::string> final_results(const Updates<std::string>& updates, bool kee
       Copies& copies = open.request(port.retain(batch, kEnd));
       for (const auto& [line, diff] : batch) {
         const auto [count, index, fresh] = copies.add(line);
-        if ((count = (fresh ? 0 : count) + diff) == 0) {
+        count = (fresh ? 0 : count) + diff;
+        if (count == 0) {
           copies.erase(index);
         }
       }

@@ -112,7 +112,8 @@ inline void check_crashes(const Folder& folder, const Program& program, U64 seed
     std::ranges::set_symmetric_difference(found, expected, std::back_inserter(differing));
     INFO(found.size() << " lines in place of " << expected.size());
     differing.resize(std::min<std::size_t>(differing.size(), 8));
-    REQUIRE(differing == Lines{});
+    CAPTURE(differing);
+    REQUIRE(differing.empty());
   }
   CHECK(resumed >= seeds);  // Or it would show nothing.
 }

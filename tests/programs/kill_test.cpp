@@ -181,7 +181,7 @@ TEST_CASE(
   std::ofstream in(shell.folder() / "in");
   const auto feed = [&](int first, int end) {
     for (int second = first; second < end; ++second) {
-      in << second << " east 1" << std::endl;
+      in << second << " east 1\n" << std::flush;
     }
   };
   feed(0, 91);

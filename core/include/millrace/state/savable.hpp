@@ -23,6 +23,12 @@ constexpr bool has_union(std::index_sequence<I...> /*fields*/) {
   return (kHasUnionAt<T, I, I...> || ...);
 }
 
+/// A flat value is assigned whole, and any other is first made empty.
+template <class T>
+concept Overwritable =
+    std::is_object_v<T> && !std::is_const_v<T> &&
+    (Flat<T> ? std::is_copy_assignable_v<T> : std::is_default_constructible_v<T>);
+
 template <class T, int Depth>
 constexpr bool can_restore();
 
@@ -35,10 +41,7 @@ template <class T, int Depth = 0>
 constexpr bool can_restore() {
   if constexpr (std::is_scalar_v<T> || std::same_as<T, std::string>) {
     return !std::is_const_v<T>;
-  } else if constexpr (Depth > 2 * kMaxNesting || !std::is_object_v<T> || std::is_const_v<T>) {
-    return false;
-  } else if constexpr (!(Flat<T> ? std::is_copy_assignable_v<T>
-                                 : std::is_default_constructible_v<T>)) {
+  } else if constexpr (Depth > 2 * kMaxNesting || !Overwritable<T>) {
     return false;
   } else if constexpr (PlainStruct<T>) {
     constexpr std::size_t kFields = count_plain_fields<T>();

@@ -88,9 +88,7 @@ struct StateForm<S> {
     }
   }
   static std::uint64_t hash_of_key([[maybe_unused]] const auto& item) {
-    if constexpr (!kKeyed) {
-      return 0;
-    } else if constexpr (!Hashable<typename S::key_type>) {
+    if constexpr (!requires { requires Hashable<typename S::key_type>; }) {
       return 0;
     } else if constexpr (requires { typename S::mapped_type; }) {
       return millrace::hash(item.first);
