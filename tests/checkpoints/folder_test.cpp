@@ -186,9 +186,26 @@ TEST_CASE("a damaged checkpoint gives way to the one before and otherwise is an 
     CHECK_THAT(resume(), says("has version 2"));
   }
   SECTION("in the output") {
-    GENERATE(false, true) ? fs::resize_file(folder / "out", 1) : void(fs::remove(folder / "out"));
+    fs::resize_file(folder / "out", 1);
     CHECK_THAT(resume(), says("out no longer starts with"));
+    fs::remove(folder / "out");
+    CHECK_THAT(resume(), says("there is no file " + folder / "out"));
   }
+}
+
+TEST_CASE("an output that is rotated while it is written is an error") {
+  const Folder folder;
+  const bool moves = GENERATE(false, true);
+  const Program program = feeding(folder, 300, 20, [&](const mr::Stream<U64>& numbers) {
+    return totals(numbers.inspect([&](U64 number) {
+      if (number == 3000) {
+        moves ? fs::rename(folder / "out", folder / "out.1") : void();
+        folder.write("out", "");
+      }
+    }));
+  });
+  CHECK_THAT(error_of([&] { mr::simulate(folder.simulation(1), program); }),
+             says("out was moved, cut short"));
 }
 
 TEST_CASE("another dataflow is refused with the first difference") {

@@ -172,7 +172,7 @@ TEST_CASE("two stages with checkpoints pass one long time on through kills and l
     const U64 which = loses_stream ? 2 : random() % 3;
     which != 0 ? first->kill() : void();
     which != 1 ? second->kill() : void();
-    if (loses_stream) {
+    if (loses_stream && kills % 2 != 0) {
       std::filesystem::remove(sandbox.path("s"));
     }
     first = which != 0 ? publisher() : std::move(first);
@@ -333,6 +333,8 @@ TEST_CASE("a publisher with checkpoints lets a reader acknowledge many short tim
   std::filesystem::remove(mr::detail::manifest_path(folder, numbers[0]));
   std::filesystem::remove(sandbox.path("s"));
   CHECK(Program(publish).join());
+  CHECK_THAT(error_of([&] { total(saved_in(sandbox, "fresh")); }),
+             says("for an earlier subscriber"));
 }
 
 TEST_CASE("a reader that acknowledges gets again what it has not acknowledged") {

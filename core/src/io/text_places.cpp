@@ -57,7 +57,8 @@ void TextPlaces::restore(Notes& notes) {
       const std::uint64_t size = note.number();
       if (note.number() != file.stamp || size != file.size) {
         fail_resume(owner_,
-                    fmt::format("{} has changed since: {}. Put it back as it was, or remove "
+                    fmt::format("{} has changed since: {}. Name the same files in the same order, "
+                                "as they were, or remove "
                                 "the checkpoint folder to start afresh",
                                 file.name,
                                 size != file.size
@@ -83,7 +84,8 @@ std::optional<Place> TextPlaces::rest_of(std::uint64_t file, std::uint64_t part)
 void TextPlaces::find_followed(FileInOrder& file) const {
   if (identity_.inode != 0 && !file.find_again(identity_, followed_.offset)) {
     fail_resume(owner_, fmt::format("{} has changed since: what it had read up to byte {} is no "
-                                    "longer there, nor in a renamed file beside it",
+                                    "longer there, nor in a renamed file beside it. Put a copy of "
+                                    "the old file under that name, with the newer lines after it",
                                     plan_.files[0].name, followed_.offset));
   }
 }

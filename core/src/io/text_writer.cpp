@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <climits>
+#include <filesystem>
 
 namespace millrace::detail {
 namespace {
@@ -77,9 +78,11 @@ TextWriter::TextWriter(const std::string& path, std::string_view start)
   pending_.reserve(3 * kBufferBytes);
 }
 
-TextWriter::TextWriter(const std::string& path, std::uint64_t bytes)
-    : state_(new State{path}), bytes_(bytes) {
-  if (!state_->open(O_APPEND) || ::ftruncate(state_->file.get(), static_cast<off_t>(bytes)) != 0) {
+TextWriter::TextWriter(const std::string& path, std::uint64_t bytes, std::string_view start)
+    : state_(new State{path}), pending_(start), bytes_(bytes) {
+  // By appending, it leaves no gap that would hide another program's cut.
+  if (!state_->open(O_APPEND | O_CREAT) ||
+      ::ftruncate(state_->file.get(), static_cast<off_t>(bytes)) != 0) {
     fail_errno("cannot write " + path);
   }
   pending_.reserve(3 * kBufferBytes);
@@ -151,6 +154,13 @@ std::uint64_t TextOutput::end_hash() const {
 
 void TextOutput::save(Saving& saving) {
   if (file && file->bytes() != bytes_ && path_ != "/dev/null") {
+    if (struct stat status{}; ::stat(path_.c_str(), &status) != 0 ||
+                              static_cast<std::uint64_t>(status.st_size) != file->bytes()) {
+      fail(
+          fmt::format("{} was moved, cut short or written to by another program, and checkpoints "
+                      "need it as it was. Put it back. To rotate output, publish it instead",
+                      path_));
+    }
     bytes_ = file->bytes();
     hash_ = end_hash();
     saving.sync(path_);
@@ -162,7 +172,12 @@ void TextOutput::save(Saving& saving) {
 void TextOutput::restore(Notes& notes) {
   bytes_ = notes.by_worker[0].number();
   hash_ = notes.by_worker[0].number();
-  if (writes_ && bytes_ != 0 && (::access(path_.c_str(), F_OK) != 0 || end_hash() != hash_)) {
+  if (writes_ && bytes_ != 0 && ::access(path_.c_str(), F_OK) != 0) {
+    fail_resume(owner_, fmt::format("it had written {} bytes, and there is no file {}. Give it the "
+                                    "same file, or remove the checkpoint folder to start afresh",
+                                    bytes_, std::filesystem::absolute(path_).string()));
+  }
+  if (writes_ && bytes_ != 0 && end_hash() != hash_) {
     fail_resume(owner_,
                 fmt::format("{} no longer starts with the {} bytes that it had written. Put "
                             "it back, or remove the checkpoint folder to start afresh",
@@ -171,8 +186,10 @@ void TextOutput::restore(Notes& notes) {
 }
 
 void TextOutput::begin() {
-  if (writes_) {
-    bytes_ != 0 ? file.emplace(path_, bytes_) : file.emplace(path_, start_);
+  if (writes_ && (!is_saved(owner_) || path_ == "/dev/null")) {
+    file.emplace(path_, start_);
+  } else if (writes_) {
+    file.emplace(path_, bytes_, bytes_ == 0 ? start_ : "");
   }
 }
 

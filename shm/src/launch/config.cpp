@@ -129,7 +129,9 @@ std::chrono::nanoseconds detail::parse_duration(std::string_view flag, std::stri
   if (const auto ns = parse_with_unit(text, kUnits)) {
     return std::chrono::nanoseconds(*ns);
   }
-  refuse(fmt::format("{} needs a time such as 0, 50us, 2ms, 1s or forever, not '{}'", flag, text));
+  refuse(
+      fmt::format("{} needs a time such as 0, 50us, 2ms, 1s or forever, with no fraction, not '{}'",
+                  flag, text));
 }
 
 Config Config::from_args(int argc, const char* const* argv, std::string_view usage) {

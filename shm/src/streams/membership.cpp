@@ -440,7 +440,8 @@ Membership::Membership(std::string_view name, const Schema* schema, const Subscr
       const Epoch cut = entry.state == LaneEntry::kSuperseded ? entry.cut : kLastTime;
       const bool inherits = !returns && (lane.readers & bit(kKeeper)) != 0;
       const std::uint64_t left_at = returns ? relaxed(lane.cursor[index].position) : 0;
-      ticket_.restarted |= lane.deserted != 0;
+      ticket_.remade |= lane.lost_beyond != 0 && (lane.readers & bit(kKeeper)) != 0;
+      ticket_.restarted |= lane.deserted != 0 || ticket_.remade;
       start = std::max(start, std::min(enter_lane(lane, index), cut));
       if (!returns || relaxed(lane.cursor[index].position) != left_at) {
         lane.cursor[index].identity = 0;

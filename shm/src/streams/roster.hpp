@@ -14,7 +14,9 @@ struct Ticket {
   StreamStart start;       // A publisher's is where it resumes.
   Epoch whole_from = 0;    // Earlier subscribers had records of the times before.
   bool restarted = false;  // Another subscriber has read before it, and left.
-  bool returned = false;   // It has the seat and the cursors of a predecessor that acknowledged.
+  bool remade =
+      false;  // It gets what a publisher kept for the subscriber of a stream that is gone.
+  bool returned = false;  // It has the seat and the cursors of a predecessor that acknowledged.
 };
 
 /// Where a publisher that takes checkpoints stands.

@@ -115,6 +115,14 @@ class Subscriber final : public Logic {
                      name_, ticket.start.time, whole_from - 1)
                : fmt::format("stream \"{}\" does not send the times before {} {}", name_,
                              whole_from, ticket.restarted ? "again" : "to this late subscriber");
+    if (saved_ && ticket.remade && !options_.on_start) {
+      saved_->give_up_seat(false);
+      fail(fmt::format(
+          "stream \"{0}\" has only what a publisher kept for an earlier subscriber, and "
+          "this one has no checkpoint of it. To start afresh, stop the publisher, "
+          "remove its checkpoint folder too, and run `millrace rm {0}`",
+          name_));
+    }
     if (misleads != nullptr && ticket.restarted && !options_.on_start) {
       if (saved_) {
         saved_->give_up_seat(false);

@@ -44,8 +44,11 @@ void Subscription::prepare(Membership& membership) {
       combine(ticket.inode, relaxed(membership.file().header().tenancy[ticket.seat]));
   // A predecessor may have taken this seat in a new stream, and failed before its next checkpoint.
   returned_ = std::exchange(seat_, seat) == seat && ticket.returned;
+  // The seat's own start does not count then: in a new stream, it is past all that was released.
   if (was_attached_) {
-    membership.start_at(std::max(resumed_, returned_ ? ticket.start.time : 0));
+    membership.start_at(resumed_);
+  } else {
+    complete_ = ticket.start.time;
   }
 }
 

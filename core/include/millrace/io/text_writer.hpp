@@ -14,8 +14,8 @@ class TextWriter {
  public:
   /// Creates or empties the file, and adds `start`.
   TextWriter(const std::string& path, std::string_view start);
-  /// Cuts a regular file back to its first `bytes`, and goes on from there.
-  TextWriter(const std::string& path, std::uint64_t bytes);
+  /// Cuts a regular file back to its first `bytes`, and adds `start`.
+  TextWriter(const std::string& path, std::uint64_t bytes, std::string_view start);
   TextWriter(const TextWriter&) = delete;
   TextWriter& operator=(const TextWriter&) = delete;
   ~TextWriter();

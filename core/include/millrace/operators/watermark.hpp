@@ -5,6 +5,7 @@
 #pragma once
 
 #include <millrace/operators/generic.hpp>
+#include <millrace/operators/keyed/event_time.hpp>
 #include <millrace/operators/time_unit.hpp>
 #include <millrace/state/table.hpp>
 
@@ -304,7 +305,8 @@ Watermarked<T, Time> add_watermark(const Stream<T, Time>& stream, F event_time, 
     }
   }();
   using Logic = Watermarker<T, Time, F, std::decay_t<decltype(clocks)>>;
-  keep_state<Time>(builder.own(), {"watermark", Reach::retimes, {}, Spread::anywhere},
+  keep_state<Time>(builder.own(),
+                   {"watermark", Reach::retimes, setting("lateness", lateness), Spread::anywhere},
                    LogicKeeper<Logic>{builder.own()});
   builder.build(Logic{std::move(event_time), lateness, most_jump, clocks, std::move(tie),
                       &stream.scope().worker().fabric(), &input, &on_time.port, &late.port,
