@@ -229,26 +229,39 @@ TEST_CASE(
   CHECK(total(saved_in(sandbox, "saved", support::group(3))) == 400);
 }
 
+/// Publishes the first `count` records of time 0 with checkpoints, and dies unless it `ends`.
+void publish_and_die(const Sandbox& sandbox, U64 count, bool ends = false) {
+  const auto publish = [&](mr::Worker& worker) {
+    mr::Input<U64> input;
+    auto flow = worker.dataflow("stage", [&](auto& scope) { scope.from(input).publish("s"); });
+    input.resume();
+    input.send_all(std::vector<U64>(count));
+    while (!ends) {
+      worker.run_until([] { return false; }, mr::Clock::now() + 1ms);
+      stream_lags() ? die() : void();
+    }
+  };
+  REQUIRE(Program([&] { mr::execute(saved_in(sandbox, "publisher"), publish); }).join());
+}
+
+TEST_CASE("a subscriber that returns to a stream which was made anew gets the rest of its time") {
+  const Sandbox sandbox;
+  const mr::Config config = saved_in(sandbox, "saved");
+  publish_and_die(sandbox, 1);
+  take_all_and_die(config);
+  publish_and_die(sandbox, 2);
+  mr::detail::remove_stream("s");
+  publish_and_die(sandbox, 2);
+  take_all_and_die(config);
+  publish_and_die(sandbox, 3, true);
+  CHECK(total(config) == 3);
+}
+
 TEST_CASE("a subscriber does not take again what another publisher with checkpoints has sent") {
   const Sandbox sandbox;
   const mr::Config config = saved_in(sandbox, "saved");
-  Shared sent;
-  Program first([&] {
-    mr::execute(saved_in(sandbox, "publisher"), [&](mr::Worker& worker) {
-      mr::Input<U64> input;
-      auto flow = worker.dataflow("stage", [&](auto& scope) { scope.from(input).publish("s"); });
-      input.resume();
-      input.send(1);
-      while (!stream_lags()) {
-        worker.run_until([] { return false; }, mr::Clock::now() + 1ms);
-      }
-      *sent = 1;
-      ::pause();
-    });
-  });
-  sent.await(1);
+  publish_and_die(sandbox, 1);
   take_all_and_die(config);
-  first.kill();
   if (GENERATE(false, true)) {
     mr::detail::remove_stream("s");
   }
