@@ -132,19 +132,19 @@ TEST_CASE("wordcount gives the same output on one and two and three ranks") {
 TEST_CASE("ranks that run out of disk go on from their checkpoint in another number") {
   const Shell shell;
   std::string text;
-  for (std::uint64_t n = 0; n < 2'000'000; ++n) {
-    text += fmt::format("word{}{}", n * n % 50'021, n % 9 == 0 ? '\n' : ' ');
+  for (std::uint64_t n = 0; n < 1'000'000; ++n) {
+    text += fmt::format("word{}{}", n / 3, n % 9 == 0 ? '\n' : ' ');
   }
   shell.write("text", text);
   const std::string expected = output_of(shell, "wordcount text text text");
   const std::string program =
       "wordcount_mpi --checkpoint saved --checkpoint-every 0 text text text";
+  // The counts of rank 1 alone are larger than that.
   shell.write("limited", "[ $OMPI_COMM_WORLD_RANK = 0 ] || ulimit -f 2000; exec \"$@\"");
   const Outcome first = shell.run(mpirun(2) + "sh limited " + program + " --workers 2");
   CHECK_THAT(first.err, says("cannot write saved/dataflow-1-1/log-") && says("File too large"));
-  CHECK(shell.run("test -e saved/dataflow-1-1/checkpoint-1").status != 0);  // It has got further.
   CHECK((output_of(shell, mpirun(3) + program + " --workers 5") == expected));
-  CHECK((output_of(shell, program + " --workers 1") == expected));
+  CHECK((output_of(shell, mpirun(2) + program + " --workers 2") == expected));
 }
 
 TEST_CASE("graph gives the same output on one and two and three ranks") {

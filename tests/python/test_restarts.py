@@ -46,7 +46,10 @@ def test_the_pipeline_writes_the_same_however_often_its_python_stage_is_killed(s
         return Path("out").stat().st_size if Path("out").exists() else 0
 
     aggregate = ("pipeline_aggregate", "--checkpoint", "saved", "--checkpoint-every", "5ms")
-    parse = start("sh", "-c", "exec pipeline_parse raw <in")
+    os.mkfifo("lines")
+    os.mkfifo("end")  # The stream ends only after the last kill.
+    start("sh", "-c", "exec cat in end >lines")
+    parse = start("sh", "-c", "exec pipeline_parse raw <lines")
     printer = start("pipeline_print", "totals", "out")
     for left in range(kills, -1, -1):
         stage = start(sys.executable, STAGE, "raw", "readings")
@@ -65,5 +68,6 @@ def test_the_pipeline_writes_the_same_however_often_its_python_stage_is_killed(s
                 summer.wait()
             else:
                 assert "lost a publisher" in summer.stderr.read()
+    Path("end").write_text("")
     assert [program.wait() for program in (parse, stage, summer, printer)] == [0] * 4
     assert Path("out").read_text() == expected
