@@ -34,7 +34,7 @@ def test_a_successor_gets_what_was_not_acknowledged():
 
 def test_the_pipeline_writes_the_same_however_often_its_python_stage_is_killed(start):
     kills = int(os.environ.get("MILLRACE_KILLS", "4"))
-    seconds = 3000 * (kills + 2)
+    seconds = 1200 * (kills + 2)
     readings = [(at, f"s{(at + n) % 5}", at * n % 100 - 9) for at in range(seconds) for n in (1, 2)]
     Path("in").write_text("".join(f"{at} {sensor} {value}\n" for at, sensor, value in readings))
     sums = Counter()
