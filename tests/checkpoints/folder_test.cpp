@@ -1,27 +1,11 @@
 // The files of checkpoints: power cuts, full disks, damage, and what they cost.
 #include "trial.hpp"
 
-#include <sys/wait.h>
-#include <csignal>
-#include <deque>
 #include <map>
 
 namespace checkpoint_tests::files {
 
 namespace fs = std::filesystem;
-
-std::string contents(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path, std::ios::binary).rdbuf();
-  return text.str();
-}
-
-mr::Stream<std::string> totals(const mr::Stream<U64>& numbers) {
-  return numbers.by_key([](U64 number) { return number % 50; })
-      .running()
-      .reduce(std::identity{}, std::plus{})
-      .map([](const auto& sum) { return fmt::format("{} {}", sum.first, sum.second); });
-}
 
 /// Fails for good at some operation. It knows what has been synced, and so what a power cut leaves.
 class FailingDisk final : public mr::detail::Disk {
@@ -127,20 +111,6 @@ TEST_CASE("neither a power cut nor a full disk at any step loses or damages a ch
   }
 }
 
-/// Leaves a folder with two checkpoints from the middle of a run.
-void crash_half_way(const Folder& folder, const Program& program, std::size_t workers = 2) {
-  for (U64 turns = 100;; turns += 20) {
-    fs::remove_all(folder / "saved");
-    mr::Simulation simulation = folder.simulation(workers);
-    simulation.crash_after_turns = turns;
-    REQUIRE(!run_until_crash(simulation, program));
-    const auto numbers = mr::detail::list_checkpoints(folder.dataflow());
-    if (numbers.size() == 2 && numbers[1] > 2) {
-      return;
-    }
-  }
-}
-
 void flip_byte(const std::string& path, U64 offset) {
   std::string bytes = contents(path);
   bytes.at(offset) ^= 0x10;
@@ -206,209 +176,6 @@ TEST_CASE("an output that is rotated while it is written is an error") {
   });
   CHECK_THAT(error_of([&] { mr::simulate(folder.simulation(1), program); }),
              says("out was moved, cut short"));
-}
-
-TEST_CASE("another dataflow is refused with the first difference") {
-  const Folder folder;
-  const auto windows = [](U64 size, auto value) {
-    return [=](const mr::Stream<U64>& numbers) {
-      return numbers.by_key().tumbling(size).reduce(value, std::plus{}).map([](const auto& sum) {
-        return std::to_string(sum.value);
-      });
-    };
-  };
-  const auto real = [](U64 number) { return static_cast<double>(number); };
-  crash_half_way(folder, feeding(folder, 300, 5, windows(10, std::identity{})));
-  const std::string before = contents(folder / "out");
-  const auto resume = [&](auto build) {
-    return error_of([&] { mr::simulate(folder.simulation(2), feeding(folder, 300, 5, build)); });
-  };
-  CHECK_THAT(resume(totals),
-             says("as operator 2 it has \"WindowReducePartial\"") && says("this program has"));
-  CHECK_THAT(resume(windows(10, real)), says("\"WindowReduce\"") && says("u64}") && says("f64}"));
-  CHECK_THAT(resume(windows(20, std::identity{})), says("size 10") && says("size 20"));
-  CHECK(contents(folder / "out") == before);
-  CHECK(resume(windows(10, std::identity{})).empty());
-}
-
-TEST_CASE("a file that has changed since its checkpoint is said to be so") {
-  const Folder folder;
-  folder.write("in", "one\ntwo\n");
-  const auto run = [&] {
-    const mr::TextFiles files({folder / "in"});
-    return error_of([&] {
-      mr::simulate(folder.simulation(2),
-                   writing(folder, [&](mr::Scope<>& scope) { return scope.read_lines(files); }));
-    });
-  };
-  CHECK(run().empty());
-  CHECK(run().empty());
-  CHECK(contents(folder / "out") == "one\ntwo\n");
-  const auto modified = fs::last_write_time(folder / "in");
-  folder.write("in", "one\ntwo\nthree\n");
-  CHECK_THAT(run(), says("in has changed since: it had 8 bytes, and has 14"));
-  folder.write("in", "one\nTWO\n");
-  fs::last_write_time(folder / "in", modified);
-  CHECK_THAT(run(), says("in has changed since"));
-}
-
-TEST_CASE("what cannot be saved is refused by name when the graph is built") {
-  const Folder folder;
-  const auto refusal = [&](const std::function<void(mr::Scope<>&)>& build) {
-    return error_of([&] {
-      mr::simulate(folder.simulation(2), [&](mr::Worker& worker) {
-        auto flow = worker.dataflow("refused", build);
-        throw mr::Error("it was built");
-      });
-    });
-  };
-  const auto numbers = [](mr::Scope<>& scope) { return scope.range(0, U64{9}); };
-  CHECK_THAT(refusal([&](auto& scope) {
-               numbers(scope).sink("Tally", [count = 0](auto& /*input*/) mutable { ++count; });
-             }),
-             says("\"Tally\" (folder_test.cpp:") && says("mutable"));
-  CHECK_THAT(refusal([](mr::Scope<>& scope) {
-               scope.source<U64>("Sensor", [](auto& capability, auto&) { capability.drop(); });
-             }),
-             says("\"Sensor\"") && says("where to go on from"));
-  CHECK_THAT(refusal([&](auto& scope) {
-               numbers(scope).by_key().template state_machine<std::unique_ptr<int>, U64>(
-                   [](auto&, U64) {});
-             }),
-             says("\"StateMachine\"") && says("unique_ptr"));
-  CHECK_THAT(refusal([](auto& scope) { scope.read_lines(mr::TextFiles({"/dev/zero"})); }),
-             says("/dev/zero is a pipe or the like"));
-  CHECK_THAT(refusal([&](auto& scope) { totals(numbers(scope)).write_lines("-"); }),
-             says("standard output cannot be taken back"));
-  mr::Capture memory;
-  CHECK_THAT(refusal([&](auto& scope) { numbers(scope).capture(memory); }), says("in memory"));
-  CHECK_THAT(error_of([&] {
-               mr::simulate(folder.simulation(1), [](mr::Worker& worker) {
-                 mr::Input<U64> input;
-                 auto flow = worker.dataflow("unasked", [&](auto& scope) { scope.from(input); });
-                 input.send(1);
-               });
-             }),
-             says("Call resume()"));
-}
-
-struct Bits {
-  unsigned seen : 1;
-  unsigned count : 31;
-};
-struct [[gnu::packed]] Packed {
-  char tag;
-  U64 sum;
-};
-struct Either {
-  bool whole;
-  union {
-    int number;
-    float real;
-  };
-};
-struct Fixed {
-  const U64 id = 0;
-  std::string text;
-};
-struct Recent : std::deque<U64> {
-  U64 total = 0;
-};
-
-TEST_CASE(
-    "state that would not come back whole works without checkpoints and is refused with them") {
-  const Folder folder;
-  const auto check = [&](const char* name, const std::function<void(mr::Stream<U64>)>& build) {
-    const Program program = [&](mr::Worker& worker) {
-      auto flow = worker.dataflow("test", [&](auto& scope) { build(scope.range(0, U64{9})); });
-    };
-    mr::simulate({}, program);
-    CHECK_THAT(error_of([&] { mr::simulate(folder.simulation(2), program); }),
-               says("cannot be part of a checkpoint") && says(name));
-  };
-  const auto machine = []<class State>(State) {
-    return [](const mr::Stream<U64>& numbers) {
-      numbers.by_key().state_machine<State, U64>([](auto&, U64) {});
-    };
-  };
-  check("Bits", machine(Bits{}));
-  check("Either", machine(Either{}));
-  check("Recent", machine(Recent{}));
-  check("Fixed", [](const auto& numbers) {
-    mr::OperatorBuilder builder(numbers.scope(), "Keep");
-    builder.build([&kept = builder.template state<std::vector<Fixed>>("kept")] { kept.clear(); });
-  });
-  check("\"Map\" (folder_test.cpp:", [](const auto& numbers) {
-    numbers.map([count = U64{0}](U64) mutable { return ++count; });
-  });
-  check("\"Number\"", [](const auto& numbers) {
-    mr::kit::inlined<U64>(numbers, "Number", [count = U64{0}](mr::Epoch, auto, auto& out) mutable {
-      out.give(++count);
-    });
-  });
-  mr::simulate({}, [&](mr::Worker& worker) {  // Only g++ cannot refer to its fields.
-    auto flow =
-        worker.dataflow("test", [&](auto& scope) { machine(Packed{})(scope.range(0, U64{9})); });
-  });
-}
-
-TEST_CASE("collected records come back once and those of a broadcast only to as many workers") {
-  const Folder folder;
-  const bool broadcasts = GENERATE(false, true);
-  const auto sizes = [&](std::size_t workers) {
-    return mr::simulate(folder.simulation(workers), [&](mr::Worker& worker) {
-      std::vector<U64> all;
-      worker
-          .dataflow("test",
-                    [&](mr::Scope<>& scope) {
-                      const auto numbers = scope.range(0, U64{100});
-                      const auto own = broadcasts ? numbers.broadcast() : numbers.gather();
-                      own.map([](U64 number) { return number + 1; }).collect(all);
-                      own.collect(all);
-                    })
-          .wait();
-      return all.size();
-    });
-  };
-  const std::vector<std::size_t> expected{200, broadcasts ? 200U : 0U};
-  CHECK(sizes(2) == expected);
-  CHECK(sizes(2) == expected);
-  if (broadcasts) {
-    CHECK_THAT(error_of([&] { sizes(1); }), says("needs --workers 2"));
-  } else {
-    CHECK(sizes(1)[0] == 200);
-  }
-}
-
-TEST_CASE("state that belongs to a worker cannot move to another number of them") {
-  const Folder folder;
-  const Program program = feeding(folder, 300, 5, [](const mr::Stream<U64>& numbers) {
-    mr::OperatorBuilder builder(numbers.scope(), "Hoard");
-    builder.build([&input = builder.input(numbers), &all = builder.state<std::vector<U64>>("all")] {
-      for (const auto& batch : input) {
-        all.insert(all.end(), batch.begin(), batch.end());
-      }
-    });
-    return totals(numbers);
-  });
-  crash_half_way(folder, program);
-  CHECK_THAT(error_of([&] { mr::simulate(folder.simulation(3), program); }),
-             says("\"all\" of \"Hoard\"") && says("--workers 2"));
-}
-
-TEST_CASE("an operator that has finished does not see its input end again") {
-  const Folder folder;
-  const Program program = feeding(folder, 100, 5, [](const mr::Stream<U64>& numbers) {
-    numbers.scope().range(0, U64{3}).sink("Once", [](auto& input) {
-      for ([[maybe_unused]] const auto& batch : input) {
-      }
-      static int ends = 0;
-      support::expect((ends += input.frontier().empty() ? 1 : 0) <= 1);
-    });
-    return totals(numbers);
-  });
-  mr::simulate(folder.simulation(1), program);
-  CHECK(error_of([&] { mr::simulate(folder.simulation(2), program); }).empty());
 }
 
 /// Counts what is written to logs.
@@ -501,55 +268,6 @@ TEST_CASE("a log stays short when one large value among many small ones keeps ch
     CHECK(entry.file_size() < 2'500'000);
   }
   CHECK(folder.newest().workers[0].log != 2);
-}
-
-TEST_CASE("a wait that can never end is still found with checkpoints") {
-  const Folder folder;
-  mr::Config config = support::each_group();
-  config.checkpoint = folder / "saved";
-  config.checkpoint_every = 1ms;
-  CHECK_THAT(error_of([&] {
-               mr::execute(config, [](mr::Worker& worker) {
-                 mr::Input<U64> input;
-                 mr::Probe<> probe;
-                 auto flow =
-                     worker.dataflow("stuck", [&](auto& scope) { scope.from(input).probe(probe); });
-                 input.resume();
-                 worker.run_until(probe, 1);
-               });
-             }),
-             says("can never end"));
-}
-
-TEST_CASE("a request to stop ends the program also if one of its dataflows finishes meanwhile") {
-  const Folder folder;
-  const pid_t child = ::fork();
-  if (child == 0) {
-    mr::Config config = support::group(1);
-    config.checkpoint = folder / "saved";
-    config.checkpoint_every = 1h;
-    error_of([&] {
-      mr::execute(config, [&](mr::Worker& worker) {
-        mr::Input<U64> input;
-        auto service = worker.dataflow("service", [&](auto& scope) { scope.from(input); });
-        const auto has_stopped = [&] { return folder.newest().number > 1; };
-        auto job = worker.dataflow("job", [&](mr::Scope<>& scope) {
-          scope.range(0, U64{1}).iterate([&](const auto& round) {
-            return round.inspect([](U64 lap) { lap == 0 ? ::raise(SIGTERM) : 0; })
-                .map([&](U64 laps) { return laps + (laps == 0 || has_stopped() ? 1 : 0); })
-                .filter([](U64 laps) { return laps < 100; });
-          });
-        });
-        for (U64 round = *input.resume();; worker.step()) {
-          input.advance_to(++round);
-        }
-      });
-    });
-    ::_exit(1);
-  }
-  int status = 0;
-  ::waitpid(child, &status, 0);
-  CHECK((WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
 }
 
 // data/version-1 was written by this program, and must open in every later release.

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <sstream>
 
 namespace checkpoint_tests {
 
@@ -143,6 +144,33 @@ Program feeding(const Folder& folder, U64 rounds, U64 each, Build build) {
       worker.step();
     }
   };
+}
+
+inline std::string contents(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+inline mr::Stream<std::string> totals(const mr::Stream<U64>& numbers) {
+  return numbers.by_key([](U64 number) { return number % 50; })
+      .running()
+      .reduce(std::identity{}, std::plus{})
+      .map([](const auto& sum) { return fmt::format("{} {}", sum.first, sum.second); });
+}
+
+/// Leaves a folder with two checkpoints from the middle of a run.
+inline void crash_half_way(const Folder& folder, const Program& program, std::size_t workers = 2) {
+  for (U64 turns = 100;; turns += 20) {
+    std::filesystem::remove_all(folder / "saved");
+    mr::Simulation simulation = folder.simulation(workers);
+    simulation.crash_after_turns = turns;
+    REQUIRE(!run_until_crash(simulation, program));
+    const auto numbers = mr::detail::list_checkpoints(folder.dataflow());
+    if (numbers.size() == 2 && numbers[1] > 2) {
+      return;
+    }
+  }
 }
 
 }  // namespace checkpoint_tests
